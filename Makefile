@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint generate bench
+
+demo: .venv/.runtime ## Run the exporter against a built-in cluster
+	$(BIN)/resize-exporter demo $(ARGS)
+
+test: .venv/.dev ## Run every test; real servers are fetched into a cache on first use
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: .venv/.dev ## Remake the committed metric reference, rules, dashboards and manifests
+	$(BIN)/python -m kube_resize_exporter.metrics.reference > docs/metrics.md
+	$(BIN)/resize-alerts > deploy/prometheus/rules.yaml
+	$(BIN)/resize-alerts --format operator > deploy/prometheus/prometheusrule.yaml
+	$(BIN)/resize-dashboards --out deploy/dashboards
+
+bench: .venv/.dev ## Measure memory and CPU at 150,000 pods
+	$(BIN)/python -m tests.bench $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[node,dev]'
+	@touch $@ .venv/.runtime

@@ -1,0 +1,1 @@
+"""Prometheus alert rules, built from the metric catalogue."""

@@ -1,0 +1,1 @@
+"""Follows in-place pod resizes and publishes them to Prometheus."""

@@ -1,0 +1,1 @@
+"""A small cluster played from recordings of real kubelets."""

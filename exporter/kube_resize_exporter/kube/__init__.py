@@ -1,0 +1,1 @@
+"""The Kubernetes API: connection, list and watch, and the fields we decode."""

@@ -1,0 +1,321 @@
+"""Every metric, declared once. The collector, docs, alerts and dashboards are built from it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+PREFIX = "kube_resize_"
+
+POD_LABELS = ("namespace", "pod", "uid", "node", "workload_type", "workload")
+RESOURCE_LABELS = ("resource", "unit")
+
+CAUSES = {
+    "proposed": ("none",),
+    "deferred": ("insufficient_cpu", "insufficient_memory", "node_pressure", "other"),
+    "infeasible": (
+        "exceeds_node_cpu",
+        "exceeds_node_memory",
+        "cpu_manager_static",
+        "memory_manager_static",
+        "swap",
+        "unsupported",
+        "other",
+    ),
+    "in_progress": ("fractional_bytes", "none"),
+    "error": ("memory_usage_above_limit", "other"),
+}
+STATES = tuple(CAUSES)
+OUTCOMES = ("completed", "superseded", "reverted", "evicted", "deleted", "terminated", "unknown")
+
+# 300 and 3600 are when VPA gives up on a deferred and on an unfinished resize.
+BUCKETS = (0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    help: str
+    labels: tuple[str, ...]
+    type: Literal["gauge", "counter", "histogram"]
+
+
+class Section:
+    """Metrics that share their leading labels and a heading in the reference."""
+
+    def __init__(self, title: str, about: str, labels: tuple[str, ...]) -> None:
+        self.title = title
+        self.about = about
+        self.labels = labels
+        self.metrics: list[Metric] = []
+
+    def gauge(self, name: str, help: str, *labels: str) -> Metric:
+        return self._add(Metric(PREFIX + name, help, self.labels + labels, "gauge"))
+
+    def counter(self, name: str, help: str, *labels: str) -> Metric:
+        return self._add(Metric(PREFIX + name, help, self.labels + labels, "counter"))
+
+    def histogram(self, name: str, help: str, *labels: str) -> Metric:
+        return self._add(Metric(PREFIX + name, help, self.labels + labels, "histogram"))
+
+    def _add(self, metric: Metric) -> Metric:
+        self.metrics.append(metric)
+        return metric
+
+
+_pod = Section(
+    "Pods",
+    "These exist only while a resize is outstanding, for the oldest `--max-detailed-pods`. "
+    "The workload is the controlling owner, or the pod itself if it has none.",
+    POD_LABELS,
+)
+POD_INFO = _pod.gauge(
+    "pod_info",
+    "Always 1. The initiator is the field manager that last resized the pod, or unknown.",
+    "qos_class",
+    "initiator",
+)
+POD_REQUESTED_TIMESTAMP = _pod.gauge(
+    "pod_requested_timestamp_seconds",
+    "When the pod's first unmet request was made. A newer request does not reset it.",
+)
+POD_STATE_TIMESTAMP = _pod.gauge(
+    "pod_state_timestamp_seconds",
+    "When the pod entered this state. A pod can be in two states.",
+    "state",
+    "cause",
+)
+POD_DESIRED_REQUESTS = _pod.gauge(
+    "pod_desired_requests", "What the pod's spec requests.", *RESOURCE_LABELS
+)
+POD_ALLOCATED_REQUESTS = _pod.gauge(
+    "pod_allocated_requests", "The requests that the kubelet admitted.", *RESOURCE_LABELS
+)
+POD_ACTUAL_REQUESTS = _pod.gauge(
+    "pod_actual_requests", "The requests that the pod runs with.", *RESOURCE_LABELS
+)
+POD_EFFECTIVE_REQUESTS = _pod.gauge(
+    "pod_effective_requests", "What the scheduler reserves for the pod.", *RESOURCE_LABELS
+)
+POD_REQUEST_GAP = _pod.gauge(
+    "pod_request_gap",
+    "Effective less desired requests: above zero for an unfinished shrink, "
+    "below zero for an infeasible request.",
+    *RESOURCE_LABELS,
+)
+POD_SHORTFALL = _pod.gauge(
+    "pod_shortfall",
+    "What must be freed on the node for a deferred pod, or by how much an infeasible pod "
+    "exceeds its node. Only where positive and known.",
+    *RESOURCE_LABELS,
+)
+CONTAINER_DESIRED_REQUESTS = _pod.gauge(
+    "container_desired_requests",
+    "The request in the container's spec, where it differs from the actual one.",
+    "container",
+    *RESOURCE_LABELS,
+)
+CONTAINER_ACTUAL_REQUESTS = _pod.gauge(
+    "container_actual_requests",
+    "The request that the container runs with, where it differs from the desired one.",
+    "container",
+    *RESOURCE_LABELS,
+)
+CONTAINER_DESIRED_LIMITS = _pod.gauge(
+    "container_desired_limits",
+    "The limit in the container's spec, where it differs from the actual one. Absent if unlimited.",
+    "container",
+    *RESOURCE_LABELS,
+)
+CONTAINER_ACTUAL_LIMITS = _pod.gauge(
+    "container_actual_limits",
+    "The limit that the container runs with, where it differs from the desired one. "
+    "Absent if unlimited.",
+    "container",
+    *RESOURCE_LABELS,
+)
+
+_aftermath = Section(
+    "Aftermath",
+    "These outlive the pod: each is kept for an hour, and `--max-detailed-pods` caps each metric. "
+    "`completed` and `superseded` never crowd out another outcome.",
+    (),
+)
+CONTAINER_OOM_TIMESTAMP = _aftermath.gauge(
+    "container_oom_timestamp_seconds",
+    "The container's last OOM kill after an increase or decrease of its memory limit.",
+    *POD_LABELS,
+    "container",
+    "direction",
+)
+WORKLOAD_FINISHED_TIMESTAMP = _aftermath.gauge(
+    "workload_finished_timestamp_seconds",
+    "When the workload's last resize with this outcome ended, and the state it ended in.",
+    "shard",
+    "namespace",
+    "workload_type",
+    "workload",
+    "outcome",
+    "state",
+    "cause",
+)
+
+_namespace = Section(
+    "Namespaces",
+    "These are exact however many pods are resizing. They exist from a namespace's first pod, "
+    "so that `increase()` sees its first event, until an hour after its last.",
+    ("shard", "namespace"),
+)
+PODS = _namespace.gauge("pods", "Pods in this resize state.", "state")
+OUTSTANDING_PODS = _namespace.gauge(
+    "outstanding_pods", "Pods in any resize state, each counted once."
+)
+NAMESPACE_DESIRED_REQUESTS = _namespace.gauge(
+    "namespace_desired_requests", "Desired requests of all the namespace's pods.", *RESOURCE_LABELS
+)
+NAMESPACE_ACTUAL_REQUESTS = _namespace.gauge(
+    "namespace_actual_requests", "Actual requests of all the namespace's pods.", *RESOURCE_LABELS
+)
+NAMESPACE_EFFECTIVE_REQUESTS = _namespace.gauge(
+    "namespace_effective_requests",
+    "What the scheduler reserves for all the namespace's pods.",
+    *RESOURCE_LABELS,
+)
+NAMESPACE_REQUEST_GAP = _namespace.gauge(
+    "namespace_request_gap",
+    "How far the effective requests of outstanding resizes are over or under the desired ones. "
+    "Both directions are positive, so that they cannot cancel.",
+    *RESOURCE_LABELS,
+    "direction",
+)
+NAMESPACE_UNMET_REQUESTS = _namespace.gauge(
+    "namespace_unmet_requests",
+    "What outstanding resizes asked for and do not run with yet.",
+    *RESOURCE_LABELS,
+)
+STARTED = _namespace.counter("started_total", "Resizes seen to start.")
+DEFERRED = _namespace.counter("deferred_total", "Resizes that were deferred, each once.", "cause")
+INFEASIBLE = _namespace.counter(
+    "infeasible_total", "Resizes that were found infeasible, each once.", "cause"
+)
+ERRORS = _namespace.counter(
+    "errors_total", "Resizes that the kubelet failed to apply, each once.", "cause"
+)
+FINISHED = _namespace.counter("finished_total", "Resizes that ended.", "outcome")
+CONTAINER_RESTARTS = _namespace.counter(
+    "container_restarts_total", "Container restarts during a resize."
+)
+OOM_KILLS = _namespace.counter(
+    "oom_kills_total",
+    "OOM kills from a memory limit increase or decrease until --oom-window after that resize "
+    "ends. Adding a limit is a decrease.",
+    "direction",
+)
+
+_node = Section(
+    "Nodes",
+    "These cover nodes with an outstanding resize, or every node with `--all-nodes`.",
+    ("node",),
+)
+NODE_INFO = _node.gauge("node_info", "Always 1.", "kubelet_version", "container_runtime")
+NODE_ALLOCATABLE = _node.gauge(
+    "node_allocatable", "What the node offers to pods.", *RESOURCE_LABELS
+)
+NODE_HEADROOM = _node.gauge(
+    "node_headroom",
+    "Allocatable less what the node's pods hold. Absent if a filter may hide some of its pods.",
+    *RESOURCE_LABELS,
+)
+NODE_UNMET_REQUESTS = _node.gauge(
+    "node_unmet_requests",
+    "What outstanding resizes on the node asked for and do not run with yet.",
+    *RESOURCE_LABELS,
+)
+
+_cluster = Section("All resizes", "These cover every watched namespace together.", ("shard",))
+CHANGES = _cluster.counter(
+    "changes_total",
+    "Container requests or limits that started resizes increased or decreased.",
+    "resource",
+    "requirement",
+    "direction",
+)
+DURATION = _cluster.histogram(
+    "duration_seconds", "Time from a resize's request to its end.", "outcome"
+)
+STATE_DURATION = _cluster.histogram(
+    "state_duration_seconds", "Time that a pod spent in a state, observed on leaving it.", "state"
+)
+
+_exporter = Section(
+    "The exporter",
+    "Here `resource` is `pods` or `nodes`. The standard `process_*` metrics are served too.",
+    ("shard",),
+)
+LAST_CONTACT = _exporter.gauge(
+    "exporter_last_contact_timestamp_seconds",
+    "The last event, bookmark, list or cleanly ended watch; the oldest, of several watches.",
+    "resource",
+)
+WATCH_UP = _exporter.gauge(
+    "exporter_watch_up",
+    "0 while this watch is failing. An empty watched_namespace means the whole cluster.",
+    "resource",
+    "watched_namespace",
+)
+EVENTS = _exporter.counter(
+    "exporter_events_total", "Watch events, including those that change nothing.", "resource"
+)
+RELISTS = _exporter.counter(
+    "exporter_relists_total", "Lists after the first; each follows a gap in a watch.", "resource"
+)
+SKIPPED_OBJECTS = _exporter.counter(
+    "exporter_skipped_objects_total", "Objects that could not be read.", "resource"
+)
+API_ERRORS = _exporter.counter(
+    "exporter_api_errors_total", "Failed lists and watches.", "resource", "reason"
+)
+BUILD_INFO = _exporter.gauge("exporter_build_info", "Always 1.", "version")
+TRACKED_PODS = _exporter.gauge(
+    "exporter_tracked_pods", "Pods that are bound to a node and have not finished."
+)
+OMITTED_PODS = _exporter.gauge(
+    "exporter_omitted_pods", "Outstanding pods that --max-detailed-pods leaves without series."
+)
+TOTAL_SHARDS = _exporter.gauge("exporter_total_shards", "The value of --total-shards.")
+
+_agent = Section(
+    "The node agent",
+    "`resize-exporter node-agent` serves these. While the kubelet does not answer, "
+    "only the first exists.",
+    ("node",),
+)
+PODRESOURCES_UP = _agent.gauge("podresources_up", "1 while the kubelet's podresources API answers.")
+NODE_STATIC_POLICY = _agent.gauge(
+    "node_static_policy",
+    "1 if the cpu or memory manager pins resources, which makes resizing that resource of a "
+    "Guaranteed pod infeasible.",
+    "manager",
+)
+NODE_EXCLUSIVE_CPUS_ALLOCATABLE = _agent.gauge(
+    "node_exclusive_cpus_allocatable", "CPUs that the CPU manager can assign exclusively."
+)
+NODE_EXCLUSIVE_CPUS_FREE = _agent.gauge(
+    "node_exclusive_cpus_free", "Assignable CPUs that no container holds."
+)
+CONTAINER_EXCLUSIVE_CPUS = _agent.gauge(
+    "container_exclusive_cpus",
+    "CPUs pinned to this container. Only for containers that hold some.",
+    "namespace",
+    "pod",
+    "container",
+)
+NODE_PINNED_MEMORY_ALLOCATABLE = _agent.gauge(
+    "node_pinned_memory_allocatable_bytes",
+    "Ordinary memory that the memory manager can pin, summed over NUMA nodes.",
+)
+NODE_PINNED_MEMORY_FREE = _agent.gauge(
+    "node_pinned_memory_free_bytes", "Pinnable memory that no container holds."
+)
+
+EXPORTER_SECTIONS = (_pod, _aftermath, _namespace, _node, _cluster, _exporter)
+SECTIONS = (*EXPORTER_SECTIONS, _agent)
+METRICS = tuple(metric for section in SECTIONS for metric in section.metrics)

@@ -1,0 +1,102 @@
+"""PromQL that gives the same answer with any number of replicas and shards.
+
+Replicas of a shard are duplicates, so every query drops duplicates first and sums shards second.
+It aggregates with `by`, never `without`: even with `honor_labels`, the exporter's own pod and
+namespace land on the series that lack those labels.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+
+from kube_resize_exporter.metrics.catalogue import (
+    LAST_CONTACT,
+    POD_LABELS,
+    POD_REQUESTED_TIMESTAMP,
+    Metric,
+)
+
+JOB_SELECTOR = 'job="kube-resize-exporter"'
+APISERVER_SELECTOR = 'job="apiserver"'
+CLUSTER_LABEL = "cluster"
+
+# Twice the default --watch-timeout, which is the longest that a healthy watch stays silent.
+MAX_REPLICA_LAG_SECONDS = 600
+
+_LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
+_MATCHER = rf'\s*{_LABEL_NAME}\s*(?:=|!=|=~|!~)\s*"(?:[^"\\\n]|\\.)*"\s*'
+
+
+def is_label_name(text: str) -> bool:
+    return re.fullmatch(_LABEL_NAME, text) is not None
+
+
+def is_selector(text: str) -> bool:
+    """Whether `text` is label matchers without braces, such as `job="a", env=~"b|c"`."""
+    return re.fullmatch(rf"{_MATCHER}(?:,{_MATCHER})*", text) is not None
+
+
+@dataclass(frozen=True)
+class Match:
+    """A label matcher other than equality, such as `Match("=~", "$namespace")`."""
+
+    operator: str
+    value: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queries:
+    """Builds queries for one installation. Each keeps the cluster label, if there is one."""
+
+    job_selector: str = JOB_SELECTOR
+    apiserver_selector: str = APISERVER_SELECTOR
+    cluster_label: str = CLUSTER_LABEL
+
+    def labels(self, *labels: str) -> str:
+        """A label list for `by` or `on`."""
+        return ", ".join((self.cluster_label, *labels))
+
+    def select(self, metric: Metric, suffix: str = "", /, **where: str | Match) -> str:
+        if unknown := where.keys() - set(metric.labels):
+            raise ValueError(f"{metric.name} has no label {', '.join(sorted(unknown))}")
+        matchers = [self.job_selector]
+        for label, wanted in where.items():
+            match = wanted if isinstance(wanted, Match) else Match("=", wanted)
+            matchers.append(f"{label}{match.operator}{json.dumps(match.value)}")
+        return f"{metric.name}{suffix}{{{', '.join(matchers)}}}"
+
+    def current_replicas(self) -> str:
+        """Each replica's last contact, leaving out replicas far behind a peer of their shard."""
+        contact = self.select(LAST_CONTACT, resource="pods")
+        shard = self.labels("shard")
+        newest = f"max by ({shard}) ({contact})"
+        return f"({contact} >= on ({shard}) group_left () {newest} - {MAX_REPLICA_LAG_SECONDS})"
+
+    def current(self, expr: str) -> str:
+        """`expr` without the series of frozen replicas."""
+        return f"{expr} and on ({self.labels('instance')}) {self.current_replicas()}"
+
+    def distinct(self, metric: Metric, expr: str, *more_labels: str) -> str:
+        """One series of `expr`, a selection or rate of `metric`, for all replicas together."""
+        return f"max by ({self.labels(*metric.labels, *more_labels)}) ({expr})"
+
+    def total(self, metric: Metric, expr: str, *by: str) -> str:
+        """`expr` summed over shards. Take a counter's rate first: max() of counters jumps."""
+        return f"sum by ({self.labels(*by)}) ({self.distinct(metric, expr)})"
+
+    def age(self, among: str = "", /, **where: str | Match) -> str:
+        """Each outstanding pod's age in seconds, optionally only `among` some per-pod series.
+
+        It runs to the replica's last contact, not to now, so that frozen data does not age.
+        """
+        requested = self.select(POD_REQUESTED_TIMESTAMP, **where)
+        replica = self.labels("instance")
+        age = f"-{requested} + on ({replica}) group_left () {self.current_replicas()}"
+        if among:
+            age = f"({age}) and on ({self.labels('instance', *POD_LABELS)}) ({among})"
+        return f"max by ({self.labels(*POD_LABELS)}) ({age})"
+
+    def refused_resizes(self) -> str:
+        """The API server's counter of resizes refused by admission (403) or validation (422)."""
+        refused = 'resource="pods", subresource="resize", code=~"403|422"'
+        return f"apiserver_request_total{{{self.apiserver_selector}, {refused}}}"

@@ -1,0 +1,1 @@
+"""The resize rules. No I/O: time is an argument."""

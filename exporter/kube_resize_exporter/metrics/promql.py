@@ -24,7 +24,9 @@ CLUSTER_LABEL = "cluster"
 MAX_REPLICA_LAG_SECONDS = 600
 
 _LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
-_MATCHER = rf'\s*{_LABEL_NAME}\s*(?:=|!=|=~|!~)\s*"(?:[^"\\\n]|\\.)*"\s*'
+# PromQL refuses other escapes, such as the `\.` of a regular expression.
+_STRING = r'"(?:[^"\\\n]|\\[abfnrtv\\"])*"'
+_MATCHER = rf"\s*({_LABEL_NAME})\s*(=|!=|=~|!~)\s*{_STRING}\s*"
 
 
 def is_label_name(text: str) -> bool:
@@ -34,6 +36,11 @@ def is_label_name(text: str) -> bool:
 def is_selector(text: str) -> bool:
     """Whether `text` is label matchers without braces, such as `job="a", env=~"b|c"`."""
     return re.fullmatch(rf"{_MATCHER}(?:,{_MATCHER})*", text) is not None
+
+
+def pinned_labels(selector: str) -> set[str]:
+    """The labels that `selector` holds to one value."""
+    return {label for label, operator in re.findall(_MATCHER, selector) if operator == "="}
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Queries:
         return ", ".join((self.cluster_label, *labels))
 
     def select(self, metric: Metric, suffix: str = "", /, **where: str | Match) -> str:
-        if unknown := where.keys() - set(metric.labels):
+        if unknown := where.keys() - {*metric.labels, "instance"}:
             raise ValueError(f"{metric.name} has no label {', '.join(sorted(unknown))}")
         matchers = [self.job_selector]
         for label, wanted in where.items():
@@ -74,7 +81,26 @@ class Queries:
 
     def current(self, expr: str) -> str:
         """`expr` without the series of frozen replicas."""
-        return f"{expr} and on ({self.labels('instance')}) {self.current_replicas()}"
+        return f"({expr} and on ({self.labels('instance')}) {self.current_replicas()})"
+
+    def steady(self, gauge: str) -> str:
+        """A selection that outlasts an exporter's restart, and ends when its data goes stale.
+
+        This suits a long `for`, which a restart must not reset nor frozen data run down.
+        """
+        contact = f"last_over_time({self.select(LAST_CONTACT, resource='pods')}[5m])"
+        fresh = f"time() - {contact} <= {MAX_REPLICA_LAG_SECONDS}"
+        return f"(last_over_time({gauge}[5m]) and on ({self.labels('instance')}) {fresh})"
+
+    def elapsed(self, timestamps: str, contact: str = "") -> str:
+        """Seconds from each of `timestamps` to its replica's last contact: frozen data cannot age.
+
+        `contact` narrows the replicas, as `current_replicas()` does.
+        """
+        contact = contact or self.select(LAST_CONTACT, resource="pods")
+        replica = self.labels("instance")
+        # A replica that is scraped under two sets of labels would otherwise fail the join.
+        return f"max by ({replica}) ({contact}) - on ({replica}) group_right () {timestamps}"
 
     def distinct(self, metric: Metric, expr: str, *more_labels: str) -> str:
         """One series of `expr`, a selection or rate of `metric`, for all replicas together."""
@@ -85,18 +111,13 @@ class Queries:
         return f"sum by ({self.labels(*by)}) ({self.distinct(metric, expr)})"
 
     def age(self, among: str = "", /, **where: str | Match) -> str:
-        """Each outstanding pod's age in seconds, optionally only `among` some per-pod series.
-
-        It runs to the replica's last contact, not to now, so that frozen data does not age.
-        """
-        requested = self.select(POD_REQUESTED_TIMESTAMP, **where)
-        replica = self.labels("instance")
-        age = f"-{requested} + on ({replica}) group_left () {self.current_replicas()}"
+        """Each outstanding pod's age in seconds, optionally only `among` some per-pod series."""
+        age = self.elapsed(self.select(POD_REQUESTED_TIMESTAMP, **where), self.current_replicas())
         if among:
             age = f"({age}) and on ({self.labels('instance', *POD_LABELS)}) ({among})"
         return f"max by ({self.labels(*POD_LABELS)}) ({age})"
 
     def refused_resizes(self) -> str:
         """The API server's counter of resizes refused by admission (403) or validation (422)."""
-        refused = 'resource="pods", subresource="resize", code=~"403|422"'
+        refused = 'resource="pods", subresource="resize", code=~"403|422", dry_run=""'
         return f"apiserver_request_total{{{self.apiserver_selector}, {refused}}}"

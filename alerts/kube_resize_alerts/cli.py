@@ -1,0 +1,96 @@
+"""The `resize-alerts` command."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec import structs
+
+from kube_resize_alerts import output, settings, settings_file
+from kube_resize_alerts.alert import RUNBOOK_BASE_URL
+from kube_resize_alerts.settings_file import SettingsError
+from kube_resize_exporter.metrics.promql import APISERVER_SELECTOR, CLUSTER_LABEL, JOB_SELECTOR
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+class Format(StrEnum):
+    RULES = "rules"
+    OPERATOR = "operator"
+
+
+def _option(metavar: str, help: str, default: str = "") -> object:
+    return typer.Option(metavar=metavar, help=f"{help}  [default: {default}]" if default else help)
+
+
+@app.command()
+def print_rules(
+    format: Annotated[
+        Format, typer.Option(help="A Prometheus rule file, or the operator's PrometheusRule.")
+    ] = Format.RULES,
+    config: Annotated[
+        Path | None, _option("FILE", "Settings in YAML or JSON. Flags take precedence.")
+    ] = None,
+    job_selector: Annotated[
+        str | None, _option("MATCHERS", "Selects the exporter's series.", JOB_SELECTOR)
+    ] = None,
+    apiserver_selector: Annotated[
+        str | None, _option("MATCHERS", "Selects the API server's series.", APISERVER_SELECTOR)
+    ] = None,
+    cluster_label: Annotated[
+        str | None, _option("NAME", "The label that tells clusters apart.", CLUSTER_LABEL)
+    ] = None,
+    runbook_base_url: Annotated[
+        str | None, _option("URL", "Where you publish the runbooks.", RUNBOOK_BASE_URL)
+    ] = None,
+    label: Annotated[
+        list[str] | None, _option("NAME=VALUE", "Adds a label to every alert. Repeatable.")
+    ] = None,
+    disable: Annotated[
+        list[str] | None, _option("ALERT", "Leaves an alert out. Repeatable.")
+    ] = None,
+) -> None:
+    """Print the alert rules for kube-resize-exporter.
+
+    Each alert's threshold, severity and hold times are set in the --config file: see
+    docs/alerts.md.
+    """
+    saved = _load(config) if config else settings.Settings()
+    flags = {
+        "job_selector": job_selector,
+        "apiserver_selector": apiserver_selector,
+        "cluster_label": cluster_label,
+        "runbook_base_url": runbook_base_url,
+        "labels": saved.labels | dict(map(_label, label or ())),
+    }
+    given = {name: value for name, value in flags.items() if value is not None}
+    chosen = structs.replace(saved, **given).without(disable or ())
+    if format is Format.OPERATOR:
+        sys.stdout.write(output.prometheus_rule(chosen.rules(), chosen.prometheus_rule))
+    else:
+        sys.stdout.write(output.rule_file(chosen.rules()))
+
+
+def _load(path: Path) -> settings.Settings:
+    try:
+        return settings.parse(settings_file.read(path))
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from error
+
+
+def _label(flag: str) -> tuple[str, str]:
+    name, equals, value = flag.partition("=")
+    if not equals:
+        raise SettingsError(f"--label: {flag!r} is not NAME=VALUE")
+    return name, value
+
+
+def main() -> None:
+    try:
+        sys.exit(app(standalone_mode=False) or 0)
+    except (SettingsError, typer.TyperException) as error:
+        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
+        print("resize-alerts:", *message.splitlines(), file=sys.stderr)
+        sys.exit(2)

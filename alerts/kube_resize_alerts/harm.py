@@ -1,0 +1,126 @@
+"""Alerts on what resizes cost: killed containers, evicted pods, idle capacity, refused requests."""
+
+from kube_resize_alerts import template
+from kube_resize_alerts.alert import Alert
+from kube_resize_alerts.tuning import CountTuning, Duration, Knobs, ShareTuning, TimeTuning
+from kube_resize_exporter.metrics.catalogue import (
+    CONTAINER_OOM_TIMESTAMP,
+    NAMESPACE_EFFECTIVE_REQUESTS,
+    NAMESPACE_REQUEST_GAP,
+    POD_LABELS,
+    WORKLOAD_FINISHED_TIMESTAMP,
+    Metric,
+)
+from kube_resize_exporter.metrics.promql import Queries
+
+WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
+EVENT_DEFAULTS = TimeTuning(threshold=Duration("15m"), keep_firing_for=Duration("0s"))
+
+
+def _latest(timestamps: str, knobs: Knobs) -> str:
+    """An event's time. A restarted exporter has forgotten it, but Prometheus has not."""
+    return f"max_over_time({timestamps}[{knobs['threshold']}s])"
+
+
+def _happened_lately(timestamps: str, by: str, knobs: Knobs) -> str:
+    return f"time() - max by ({by}) ({_latest(timestamps, knobs)}) < {knobs['threshold']}"
+
+
+class OomKilled(Alert):
+    name = "KubePodOOMKilledAfterResize"
+    summary = "Container was OOM-killed after its memory limit was resized."
+    defaults = EVENT_DEFAULTS
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        kills = queries.select(CONTAINER_OOM_TIMESTAMP)
+        return _happened_lately(kills, queries.labels(*POD_LABELS), knobs)
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        queries = template.in_own_cluster(queries)
+        kills = queries.select(CONTAINER_OOM_TIMESTAMP, **template.own("uid"))
+        return (
+            template.look_up(_latest(kills, knobs), "container", "direction")
+            + f"Container {{{{ $container }}}} of pod {template.POD} was OOM-killed "
+            + f"{template.DURATION} ago, after a memory limit {{{{ $direction }}}}."
+            + template.choose(
+                "direction",
+                {"decrease": "Raise the limit again."},
+                "Raise the limit further, or recreate the pod if it was resized while down.",
+            )
+        )
+
+
+class EndInEviction(Alert):
+    name = "KubeResizesEndInEviction"
+    summary = "Pod was evicted before its resize finished."
+    defaults = EVENT_DEFAULTS
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        evictions = queries.select(WORKLOAD_FINISHED_TIMESTAMP, outcome="evicted")
+        return _happened_lately(evictions, queries.labels(*WORKLOAD_LABELS), knobs)
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        evictions = template.in_own_cluster(queries).select(
+            WORKLOAD_FINISHED_TIMESTAMP, outcome="evicted", **template.own(*WORKLOAD_LABELS)
+        )
+        return (
+            template.look_up(_latest(evictions, knobs), "state", "cause")
+            + "A pod of {{ $labels.workload_type }} {{ $labels.namespace }}/{{ $labels.workload }} "
+            + f"was evicted {template.DURATION} ago, with its resize in state {{{{ $state }}}}. "
+            + "Cause: {{ $cause }}. Remove that cause, or the next resize may end the same way."
+        )
+
+
+class CapacityHeld(Alert):
+    name = "KubeResizeCapacityHeld"
+    summary = "Unfinished shrinks hold capacity that nobody asks for."
+    defaults = ShareTuning(
+        threshold=0.1, min_cores=1.0, min_gibibytes=1.0, severity="info", for_=Duration("1h")
+    )
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        def total(metric: Metric, **where: str) -> str:
+            series = queries.steady(queries.select(metric, **where))
+            return queries.total(metric, series, "namespace", "resource")
+
+        cpu = total(NAMESPACE_REQUEST_GAP, direction="over", resource="cpu")
+        memory = total(NAMESPACE_REQUEST_GAP, direction="over", resource="memory")
+        held = f"{cpu} >= {knobs['minCores']} or {memory} >= {knobs['minGibibytes']} * 2^30"
+        return f"({held}) / {total(NAMESPACE_EFFECTIVE_REQUESTS)} > {knobs['threshold']}"
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        return (
+            "Unfinished shrinks hold {{ $value | humanizePercentage }} of the "
+            "{{ $labels.resource }} that the scheduler reserves for namespace "
+            "{{ $labels.namespace }}. `resize-exporter status -n {{ $labels.namespace }}` "
+            "says what each is waiting for."
+        )
+
+
+class Rejected(Alert):
+    name = "KubeResizesRejected"
+    summary = "API server keeps refusing pod resizes."
+    # `for` is longer than the window, so that one burst of refusals stays quiet.
+    defaults = CountTuning(threshold=3, for_=Duration("15m"))
+    window = "10m"
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        return f"{self._refusals(queries)} > {knobs['threshold']}"
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        return (
+            template.look_up(self._refusals(template.in_own_cluster(queries), "code"), "code")
+            + 'The API server refused about {{ printf "%.0f" $value }} pod resizes in the last '
+            + f"{self.window}, most with HTTP {{{{ $code }}}}."
+            + template.choose(
+                "code",
+                {"403": "They exceed the node or a quota, or break an admission policy."},
+                "They ask for a change that cannot be made in place.",
+            )
+            + " The audit log names the pods."
+        )
+
+    def _refusals(self, queries: Queries, *by: str) -> str:
+        # API servers are not replicas of one count: each counts the requests that it served.
+        increase = f"increase({queries.refused_resizes()}[{self.window}])"
+        return f"sum by ({queries.labels(*by)}) ({increase})"

@@ -1,0 +1,88 @@
+"""Alerts on the exporter itself, for when the silence of the others cannot be trusted."""
+
+from kube_resize_alerts import template
+from kube_resize_alerts.alert import Alert
+from kube_resize_alerts.tuning import CountTuning, Duration, Knobs, TimeTuning, Tuning
+from kube_resize_exporter.metrics.catalogue import (
+    LAST_CONTACT,
+    OMITTED_PODS,
+    TOTAL_SHARDS,
+    WATCH_UP,
+)
+from kube_resize_exporter.metrics.promql import Queries
+
+
+class Down(Alert):
+    name = "KubeResizeExporterDown"
+    summary = "No resize exporter can be scraped."
+    defaults = Tuning(for_=Duration("10m"))
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        up = f"up{{{queries.job_selector}}}"
+        cluster = queries.labels()
+        # absent() alone would be silent while any other cluster has an exporter.
+        seen = f"max_over_time({up}[1d])"
+        return f"group by ({cluster}) ({seen}) unless on ({cluster}) {up} == 1 or absent({seen})"
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        return (
+            "Prometheus cannot scrape any replica of kube-resize-exporter, so no stuck resize "
+            "will raise an alert. Check its pods, their logs and the scrape target."
+        )
+
+
+class Stale(Alert):
+    name = "KubeResizeExporterStale"
+    summary = "Resize exporter has lost touch with the API server."
+    defaults = TimeTuning(threshold=Duration("10m"), for_=Duration("5m"))
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        contact = queries.select(LAST_CONTACT, resource="pods")
+        silence = f"time() - max by ({queries.labels('shard', 'instance')}) ({contact})"
+        failing = f"on ({queries.labels('instance')}) {queries.select(WATCH_UP)} == 0"
+        return f"{silence} > {knobs['threshold']} or {silence} and {failing}"
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        watches = template.in_own_cluster(queries).select(WATCH_UP, **template.own("instance"))
+        return (
+            "Exporter {{ $labels.instance }} (shard {{ $labels.shard }}) last heard about pods "
+            f"{template.DURATION} ago.\n"
+            f"{{{{- range {template.query(f'{watches} == 0')} }}}} "
+            "Its watch of {{ .Labels.resource }}"
+            "{{ with .Labels.watched_namespace }} in {{ . }}{{ end }} is failing.{{ end }} "
+            "Its log has the reason."
+        )
+
+
+class ShardsMissing(Alert):
+    name = "KubeResizeExporterShardsMissing"
+    summary = "Some shards of the resize exporter cannot be scraped."
+    defaults = CountTuning(threshold=0, for_=Duration("10m"))
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        shards = queries.select(TOTAL_SHARDS)
+        expected = f"max by ({queries.labels()}) ({shards})"
+        present = f"count by ({queries.labels()}) ({queries.distinct(TOTAL_SHARDS, shards)})"
+        return f"{expected} - {present} > {knobs['threshold']}"
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        return (
+            "No replica answers for {{ $value }} of the exporter's shards. Pods on their nodes "
+            "raise no alerts, and totals are too low. Check the exporter's pods."
+        )
+
+
+class Truncated(Alert):
+    name = "KubeResizeExporterTruncated"
+    summary = "Resize exporter leaves some resizing pods out of its per-pod series."
+    defaults = CountTuning(threshold=0, for_=Duration("15m"))
+
+    def expr(self, queries: Queries, knobs: Knobs) -> str:
+        omitted = queries.total(OMITTED_PODS, queries.steady(queries.select(OMITTED_PODS)))
+        return f"{omitted} > {knobs['threshold']}"
+
+    def description(self, queries: Queries, knobs: Knobs) -> str:
+        return (
+            "The exporter omits the newest {{ $value }} of the pods with an outstanding resize, "
+            "so they cannot raise alerts. Clear the backlog, or raise --max-detailed-pods."
+        )

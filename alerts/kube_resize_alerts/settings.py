@@ -1,0 +1,130 @@
+"""The settings of `resize-alerts`. Users keep these in files, so a key is never renamed."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterable
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct, field, structs
+
+from kube_resize_alerts.alert import RUNBOOK_BASE_URL, Alert, Installation, Rule
+from kube_resize_alerts.registry import ALERTS
+from kube_resize_alerts.settings_file import SettingsError
+from kube_resize_alerts.tuning import Duration, Tuning
+from kube_resize_exporter.metrics import promql
+from kube_resize_exporter.metrics.catalogue import EXPORTER_SECTIONS, POD_LABELS
+
+_METRIC_LABELS = {
+    label for section in EXPORTER_SECTIONS for metric in section.metrics for label in metric.labels
+}
+_ALERT_LABELS = {
+    *POD_LABELS,
+    "resource",
+    "shard",
+    "instance",
+    "alertname",
+    "alertstate",
+    "severity",
+}
+
+_ObjectName = Annotated[str, Meta(pattern=r"\A[a-z0-9]([-.a-z0-9]*[a-z0-9])?\Z", max_length=253)]
+_Section = TypeVar("_Section", bound=Struct)
+
+
+class ObjectMeta(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: _ObjectName = "kube-resize-exporter"
+    namespace: _ObjectName | None = None
+    labels: dict[str, str] = {}
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
+    job_selector: str = promql.JOB_SELECTOR
+    apiserver_selector: str = promql.APISERVER_SELECTOR
+    cluster_label: str = promql.CLUSTER_LABEL
+    labels: dict[str, str] = {}
+    runbook_base_url: str = RUNBOOK_BASE_URL
+    prometheus_rule: ObjectMeta = field(default_factory=ObjectMeta)
+    alerts: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        _check_selector("jobSelector", self.job_selector)
+        _check_selector("apiserverSelector", self.apiserver_selector)
+        if pinned := promql.pinned_labels(self.job_selector) & _METRIC_LABELS:
+            raise SettingsError(
+                f"jobSelector: `{min(pinned)}` describes the resized pods, not the exporter, "
+                "so matching one value would silence the alerts"
+            )
+        _check_label("clusterLabel", self.cluster_label, _METRIC_LABELS | _ALERT_LABELS)
+        for label in self.labels:
+            _check_label("labels", label, {*_ALERT_LABELS, self.cluster_label})
+        if not re.fullmatch(r"[^\s{}?#]+", self.runbook_base_url):
+            raise SettingsError(f"runbookBaseUrl: {self.runbook_base_url!r} is not a folder's URL")
+        _check_spelling(self.alerts, [alert.name for alert in ALERTS], "alert")
+        for alert in ALERTS:
+            self.tuning(alert)
+
+    def tuning(self, alert: Alert) -> Tuning:
+        given = self.alerts.get(alert.name)
+        try:
+            return _convert(given, type(alert.defaults), alert.defaults.values())
+        except SettingsError as error:
+            raise SettingsError(f"alerts.{alert.name}: {error}") from error
+
+    def rules(self) -> list[Rule]:
+        installation = Installation(
+            queries=promql.Queries(
+                job_selector=self.job_selector.strip(),
+                apiserver_selector=self.apiserver_selector.strip(),
+                cluster_label=self.cluster_label,
+            ),
+            labels=self.labels,
+            runbook_base_url=self.runbook_base_url.rstrip("/"),
+        )
+        tunings = ((alert, self.tuning(alert)) for alert in ALERTS)
+        return [alert.rule(installation, each.knobs()) for alert, each in tunings if each.enabled]
+
+    def without(self, names: Iterable[str]) -> "Settings":
+        return structs.replace(self, alerts=self.alerts | {n: {"enabled": False} for n in names})
+
+
+def parse(document: object) -> Settings:
+    return _convert(document, Settings, {})
+
+
+def _convert(given: object, kind: type[_Section], defaults: dict[str, object]) -> _Section:
+    """A key without a value keeps its default, as when all below it is commented out."""
+    if not isinstance(given, dict | None):
+        raise SettingsError(f"expected keys and values, not {type(given).__name__}")
+    given = given or {}
+    _check_spelling(given, [key.encode_name for key in structs.fields(kind)], "setting")
+    values = defaults | {key: value for key, value in given.items() if value is not None}
+    try:
+        # Not strict: quoted numbers are common, and PyYAML takes 1e-2 for text.
+        return msgspec.convert(values, kind, strict=False, dec_hook=lambda _, text: Duration(text))
+    except msgspec.ValidationError as error:
+        raise SettingsError(str(error).replace("`$.", "`")) from error
+
+
+def _check_spelling(keys: Iterable[object], known: Collection[str], noun: str) -> None:
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(str(key), known, n=1)
+            hint = f"did you mean `{close[0]}`?" if close else f"there are {', '.join(known)}"
+            raise SettingsError(f"unknown {noun} `{key}`; {hint}")
+
+
+def _check_selector(key: str, selector: str) -> None:
+    # Descriptions quote the selector between backticks.
+    if not promql.is_selector(selector) or "`" in selector:
+        raise SettingsError(
+            f"""{key}: {selector!r} is not label matchers such as job="a", env=~"b|c", """
+            "without braces or backticks"
+        )
+
+
+def _check_label(key: str, label: str, taken: Collection[str]) -> None:
+    if not promql.is_label_name(label) or label.startswith("__"):
+        raise SettingsError(f"{key}: {label!r} is not a label name")
+    if label in taken:
+        raise SettingsError(f"{key}: the rules already use the label `{label}`")

@@ -1,0 +1,69 @@
+"""What a user can change about one alert."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta, Struct, field, structs
+
+_UNIT_SECONDS = (86400, 3600, 60, 1)
+_LONGEST_DAYS = 365
+
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Knobs = Mapping[str, str]
+"""An alert's settings by key, as the text that goes into its rule. A placeholder serves as well."""
+
+
+class Duration:
+    """A length of time, written as Prometheus writes it."""
+
+    def __init__(self, text: object) -> None:
+        self.text = "0s" if str(text) == "0" else str(text)
+        parts = re.fullmatch("".join(f"(?:([0-9]{{1,9}}){unit})?" for unit in "dhms"), self.text)
+        if not (self.text and parts):
+            raise ValueError(f"{text!r} is not a duration such as 90s, 15m or 1h30m")
+        counts = map(int, parts.groups("0"))
+        self.seconds = sum(count * unit for count, unit in zip(counts, _UNIT_SECONDS, strict=True))
+        if self.seconds > _LONGEST_DAYS * _UNIT_SECONDS[0]:
+            raise ValueError(f"{text} is longer than {_LONGEST_DAYS}d")
+
+
+class Tuning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
+    enabled: bool = True
+    severity: Annotated[str, Meta(pattern=r"\A[\w.-]+\Z")] = "warning"
+    for_: Duration = field(default=Duration("0s"), name="for")
+    # Long enough for an exporter to restart, or for a pod to leave a state and come back.
+    keep_firing_for: Duration = Duration("5m")
+
+    def values(self) -> dict[str, object]:
+        """The settings as a file holds them."""
+        values = {key.encode_name: getattr(self, key.name) for key in structs.fields(self)}
+        return {
+            key: value.text if isinstance(value, Duration) else value
+            for key, value in values.items()
+        }
+
+    def knobs(self) -> Knobs:
+        return {key: str(value) for key, value in self.values().items() if key != "enabled"}
+
+
+class TimeTuning(Tuning, frozen=True, kw_only=True):
+    threshold: Duration
+
+    def __post_init__(self) -> None:
+        if not self.threshold.seconds:
+            raise ValueError("threshold must be longer than 0s")
+
+    def knobs(self) -> Knobs:
+        # Prometheus 2 compares only with numbers.
+        return {**super().knobs(), "threshold": str(self.threshold.seconds)}
+
+
+class CountTuning(Tuning, frozen=True, kw_only=True):
+    threshold: Annotated[int, Meta(ge=0, le=10**9)]
+
+
+class ShareTuning(Tuning, frozen=True, kw_only=True):
+    threshold: Annotated[float, Meta(ge=0, lt=1)]
+    min_cores: Amount
+    min_gibibytes: Amount

@@ -1,0 +1,211 @@
+"""`resize-alerts` as its users call it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kube_resize_alerts import cli
+from tests.support.exporter import BIN
+from tests.support.tools import require
+
+DEPLOY = Path(__file__).parents[3] / "deploy/prometheus"
+SAMPLE = Path(__file__).with_name("settings-0.1.yaml")
+SAMPLE_TEXT = SAMPLE.read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["resize-alerts", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            cli.main()
+        return subprocess.CompletedProcess(arguments, stopped.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "settings"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def rules_of(done):
+    assert (done.returncode, done.stderr) == (0, "")
+    (group,) = yaml.safe_load(done.stdout)["groups"]
+    return {rule["alert"]: rule for rule in group["rules"]}
+
+
+def assert_refused(done, cause):
+    assert (done.returncode, done.stdout) == (2, "")
+    (line,) = done.stderr.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("rules.yaml", []), ("prometheusrule.yaml", ["--format", "operator"])]
+)
+def test_the_committed_output_is_current(name, arguments):
+    printed = subprocess.check_output([BIN / "resize-alerts", *arguments], text=True)
+    assert (DEPLOY / name).read_text() == printed, "run `make generate`"
+
+
+@pytest.mark.parametrize(("arguments", "count"), [([], 13), (["--config", SAMPLE], 12)])
+def test_promtool_accepts_the_rules(run, saved, arguments, count):
+    check = [require("promtool"), "check", "rules", "--lint-fatal", saved(run(*arguments).stdout)]
+    assert f"SUCCESS: {count} rules found" in subprocess.check_output(check, text=True)
+
+
+def test_a_settings_file_of_release_0_1_still_means_the_same(run):
+    rules = rules_of(run("--config", SAMPLE))
+
+    deferred = rules["KubePodResizeDeferred"]
+    assert (deferred["for"], deferred["keep_firing_for"]) == ("2m", "0s")
+    assert deferred["labels"] == {"severity": "critical", "team": "équipe-plateforme"}
+    runbook = "https://wiki.example.com/runbooks/KubePodResizeDeferred.md"
+    assert deferred["annotations"]["runbook_url"] == runbook
+    assert "KubePodResizeUnacknowledged" not in rules
+    assert rules["KubeResizeExporterDown"]["for"] == "30m"
+    assert rules["KubeResizeCapacityHeld"]["labels"]["severity"] == "info"
+    for alert, *parts in [
+        ("KubePodResizeDeferred", " 5400 * ", 'job="resize", env=~"prod|staging"', "k8s_cluster"),
+        ("KubePodResizeInfeasible", " 90 * "),
+        ("KubePodResizeFailing", " 86400 * "),
+        ("KubePodResizeStuck", " 1800 * "),
+        ("KubePodOOMKilledAfterResize", "[1800s]", "< 1800"),
+        ("KubeResizesEndInEviction", "[7200s]", "< 7200"),
+        ("KubeResizeCapacityHeld", "> 0.25", ">= 0.5", ">= 16.0 * 2^30"),
+        ("KubeResizesRejected", "> 20", 'job="kube-apiserver"'),
+        ("KubeResizeExporterStale", "> 1200"),
+        ("KubeResizeExporterShardsMissing", "> 1"),
+        ("KubeResizeExporterTruncated", "> 100"),
+    ]:
+        assert [part for part in parts if part not in rules[alert]["expr"]] == []
+
+
+def test_the_operator_format_wraps_the_same_rules(run):
+    assert yaml.safe_load(run("--config", SAMPLE, "--format", "operator").stdout) == {
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "PrometheusRule",
+        "metadata": {
+            "name": "resize",
+            "namespace": "monitoring",
+            "labels": {"release": "kube-prometheus-stack"},
+        },
+        "spec": yaml.safe_load(run("--config", SAMPLE).stdout),
+    }
+
+
+def test_flags_take_precedence_over_the_file(run):
+    flags = {
+        "--job-selector": 'job="a"',
+        "--apiserver-selector": 'job="b"',
+        "--cluster-label": "site",
+        "--runbook-base-url": "https://example.com",
+        "--label": "query=a=b",
+        "--disable": "KubePodResizeStuck",
+    }
+    rules = rules_of(run("--config", SAMPLE, *(f"{flag}={text}" for flag, text in flags.items())))
+
+    assert "KubePodResizeStuck" not in rules
+    assert 'up{job="a"}' in rules["KubeResizeExporterDown"]["expr"]
+    rejected = rules["KubeResizesRejected"]
+    assert rejected["expr"].startswith("sum by (site)")
+    assert '{job="b", ' in rejected["expr"]
+    assert rejected["labels"].keys() == {"severity", "team", "query"}
+    assert rejected["labels"]["query"] == "a=b"
+    assert rejected["annotations"]["runbook_url"] == "https://example.com/KubeResizesRejected.md"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text",
+    [SAMPLE_TEXT, json.dumps(yaml.safe_load(SAMPLE_TEXT), indent="\t")],
+    ids=["yaml", "json"],
+)
+def test_a_file_saved_on_windows_reads_like_a_clean_one(run, saved, text, encoding):
+    path = saved(text.replace("\n", "\r\n").encode(encoding))
+    assert run("--config", path).stdout == run("--config", SAMPLE).stdout
+
+
+@pytest.mark.parametrize(
+    "text", ["", "# Nothing yet.\n", "{}", "labels:\nalerts:\n", "alerts:\n  KubePodResizeStuck:\n"]
+)
+def test_what_is_left_empty_keeps_its_default(run, saved, text):
+    assert rules_of(run("--config", saved(text))) == rules_of(run())
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("jobselector: a", "unknown setting `jobselector`; did you mean `jobSelector`?"),
+        ("clusterLable:", "`clusterLable`"),
+        ("prometheusRule: {nmae: a}", "`nmae`"),
+        ("prometheusRule: {name: Not A Name}", "prometheusRule.name"),
+        ("alerts: {KubePodResizeDefered: {}}", "did you mean `KubePodResizeDeferred`?"),
+        ("alerts: {KubePodResizeStuck: {treshold: 1h}}", "Stuck: unknown setting `treshold`"),
+        ("alerts: {KubePodResizeStuck: {keep_firing_for: 1m}}", "did you mean `keepFiringFor`?"),
+        ("alerts: {KubeResizeExporterDown: {threshold: 1}}", "unknown setting `threshold`"),
+        ("alerts: {KubePodResizeStuck: false}", "Stuck: expected keys and values"),
+        ("alerts: {KubePodResizeStuck: {threshold: 900}}", "900 is not a duration"),
+        ("alerts: {KubePodResizeStuck: {threshold: 0s}}", "longer than 0s"),
+        ("alerts: {KubePodResizeStuck: {for: 30s1m}}", "`for`"),
+        ("alerts: {KubePodResizeStuck: {for: 999999d}}", "longer than 365d"),
+        ("alerts: {KubePodResizeStuck: {severity: ''}}", "`severity`"),
+        ("alerts: {KubePodResizeStuck: {enabled: maybe}}", "`enabled`"),
+        ("alerts: {KubeResizeCapacityHeld: {threshold: 10}}", "`threshold`"),
+        ("alerts: {KubeResizeCapacityHeld: {minCores: .nan}}", "`minCores`"),
+        ("alerts: {KubeResizesRejected: {threshold: -1}}", "`threshold`"),
+        ("alerts: {}\nalerts: {}", "`alerts` is given twice"),
+        ('{"labels": {}, "labels": {}}', "`labels` is given twice"),
+        ("labels: {a: b}\n\tc: d", "line 2"),
+        ("labels: {}\n---\nlabels: {}", "single document"),
+        ("labels: {since: 2026-13-45}", "month"),
+        ("labels: !!python/name:os.getcwd", "constructor"),
+        ("- jobSelector", "expected keys and values"),
+        pytest.param("[" * 5000, "recursion", id="deep"),
+        ("labels: {team: équipe}".encode("cp1252"), "not text in UTF-8"),
+        (b"labels: \x01", "unacceptable character"),
+    ],
+)
+def test_a_bad_file_is_refused_in_one_line(run, saved, content, cause):
+    path = saved(content)
+    done = run("--config", path)
+    assert_refused(done, cause)
+    assert str(path) in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--config=no-such-file", "no-such-file: No such file"),
+        ("--config=.", "Is a directory"),
+        ("--job-selector=resize", "jobSelector"),
+        ("--job-selector=", "jobSelector"),
+        ('--job-selector={job="a"}', "without braces"),
+        (r'--job-selector=job=~"a\.b"', "jobSelector"),
+        ('--job-selector=job="`"', "backticks"),
+        ('--job-selector=job="a", namespace="monitoring"', "`namespace` describes the resized"),
+        ("--apiserver-selector=apiserver", "apiserverSelector"),
+        ("--cluster-label=k8s-cluster", "not a label name"),
+        ("--cluster-label=node", "already use the label `node`"),
+        ("--label=team", "NAME=VALUE"),
+        ("--label=namespace=monitoring", "already use the label `namespace`"),
+        ("--label=cluster=prod", "already use the label `cluster`"),
+        ("--label=__name__=a", "not a label name"),
+        ("--runbook-base-url=https://example.com/{{", "runbookBaseUrl"),
+        ("--disable=Stuck", "unknown alert `Stuck`"),
+        ("--format=json", "'json' is not one of"),
+        ("--job-selectr=a", "--job-selectr"),
+    ],
+)
+def test_a_bad_flag_is_refused_in_one_line(run, flag, cause):
+    assert_refused(run(flag), cause)

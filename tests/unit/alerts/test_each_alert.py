@@ -1,0 +1,250 @@
+"""Every alert needs a timeline that fires it, a near miss that does not, and a runbook."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from kube_resize_alerts.registry import ALERTS
+from kube_resize_alerts.waiting import Waiting
+from kube_resize_exporter.metrics.catalogue import CAUSES
+from tests.unit.alerts.timeline import POD, WEB, Timeline, since
+
+DOCS = Path(__file__).parents[3] / "docs"
+GIB = 2**30
+WHO = "shop/web-1 (deployment web, on node node-a)"
+
+FIRING = {}
+NEAR_MISSES = {}
+
+each_alert = pytest.mark.parametrize("alert", ALERTS, ids=lambda alert: alert.name)
+
+
+@each_alert
+def test_fires(alert, tmp_path):
+    timeline = Timeline()
+    FIRING[alert.name](timeline, alert.name)
+    assert alert.name in {labels["alertname"] for _, labels, _ in timeline.descriptions}
+    timeline.check(tmp_path)
+
+
+@each_alert
+def test_near_miss_stays_quiet(alert, tmp_path):
+    timeline = Timeline()
+    NEAR_MISSES[alert.name](timeline)
+    assert not timeline.expected
+    timeline.check(tmp_path)
+
+
+@each_alert
+def test_has_a_runbook_with_a_remedy_for_each_cause(alert):
+    runbook = (DOCS / "runbooks" / f"{alert.name}.md").read_text()
+    headings = re.findall(r"^#{1,2} (.*)", re.sub(r"(?s)```.*?```", "", runbook), re.MULTILINE)
+    assert headings == [alert.name, "Meaning", "Impact", "Diagnosis", "Remedy"]
+    diagnosis, remedy = runbook.split("## Diagnosis")[1].split("## Remedy")
+    assert "```" in diagnosis
+    if isinstance(alert, Waiting):
+        assert alert.remedies.keys() == set(CAUSES[alert.state]) - {"other", "none"}
+        assert [cause for cause in CAUSES[alert.state] if f"`{cause}`" not in remedy] == []
+
+
+def case(cases, name):
+    return lambda function: cases.setdefault(name, function)
+
+
+def waiting(name, state, cause, minutes, predicament, remedy):
+    @case(FIRING, name)
+    def lands_after_35_minutes(timeline, name):
+        timeline.minutes = 45
+        timeline.exporter().resize((state, cause, range(35)))
+        timeline.expect(name, range(minutes + 1, 40), POD)
+        timeline.expect_description(
+            32, f"Pod {WHO} has waited 32m 0s for a resize {predicament}. Cause: {cause}. {remedy}"
+        )
+
+    @case(NEAR_MISSES, name)
+    def lands_at_the_threshold(timeline):
+        timeline.exporter().resize((state, cause, range(minutes + 1)))
+
+
+waiting(
+    "KubePodResizeDeferred",
+    *("deferred", "insufficient_memory", 15, "that the kubelet has deferred"),
+    "Free memory requests on the node, ask for less, or move the pod.",
+)
+waiting(
+    "KubePodResizeInfeasible",
+    *("infeasible", "cpu_manager_static", 5, "that the kubelet finds infeasible"),
+    "The node pins CPUs: recreate the pod at its new size.",
+)
+waiting(
+    "KubePodResizeFailing",
+    *("error", "other", 10, "that the kubelet fails to apply"),
+    "Read the pod's PodResizeInProgress condition.",
+)
+waiting(
+    "KubePodResizeStuck",
+    *("in_progress", "fractional_bytes", 30, "that is still in progress"),
+    "Resize to a whole number of bytes, such as 103Mi for 0.1Gi.",
+)
+waiting(
+    "KubePodResizeUnacknowledged",
+    *("proposed", "none", 5, "that the kubelet has not answered"),
+    "Check that the node is Ready and its kubelet is running.",
+)
+
+
+@case(FIRING, "KubePodOOMKilledAfterResize")
+def two_containers_are_killed(timeline, name):
+    exporter = timeline.exporter()
+    exporter.oom_kill(3, "app", "increase")
+    exporter.oom_kill(5, "cache", "decrease")
+    timeline.expect(name, range(3, 20), POD)
+    timeline.expect_description(
+        7,
+        f"Container cache of pod {WHO} was OOM-killed 2m 0s ago, after a memory limit decrease. "
+        "Raise the limit again.",
+    )
+
+
+@case(NEAR_MISSES, "KubePodOOMKilledAfterResize")
+def an_old_kill_is_still_exported(timeline):
+    timeline.exporter().oom_kill(-15)
+
+
+@case(FIRING, "KubeResizesEndInEviction")
+def two_pods_of_a_workload_are_evicted(timeline, name):
+    exporter = timeline.exporter()
+    exporter.finish(3, "evicted", "error", "other")
+    exporter.finish(5, "evicted", "deferred", "insufficient_cpu")
+    timeline.expect(name, range(3, 20), WEB)
+    timeline.expect_description(
+        6,
+        "A pod of deployment shop/web was evicted 1m 0s ago, with its resize in state deferred. "
+        "Cause: insufficient_cpu. Remove that cause, or the next resize may end the same way.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizesEndInEviction")
+def a_rollout_deletes_a_resizing_pod(timeline):
+    timeline.exporter().finish(3, "deleted")
+
+
+@case(FIRING, "KubeResizeCapacityHeld")
+def shrinks_hold_the_least_that_counts(timeline, name):
+    timeline.minutes = 80
+    exporter = timeline.exporter()
+    exporter.hold(1, of=8, during=range(70))
+    exporter.hold(GIB, of=4 * GIB, resource="memory", during=since(5))
+    timeline.expect(name, since(65), {"namespace": "shop", "resource": "memory"}, "info")
+    timeline.expect(name, range(60, 75), {"namespace": "shop", "resource": "cpu"}, "info")
+    timeline.expect_description(
+        60,
+        "Unfinished shrinks hold 12.5% of the cpu that the scheduler reserves for namespace shop. "
+        "`resize-exporter status -n shop` says what each is waiting for.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeCapacityHeld")
+def each_namespace_misses_one_condition(timeline):
+    timeline.minutes = 80
+    exporter = timeline.exporter()
+    exporter.hold(10, of=100, namespace="just-a-tenth")
+    exporter.hold(0.999, of=2, namespace="under-a-core")
+    exporter.hold(GIB - 1, of=2 * GIB, resource="memory", namespace="under-a-gibibyte")
+    exporter.hold(4, of=8, namespace="under-an-hour", during=range(60))
+    exporter.hold(4, of=8, namespace="infeasible-growth", direction="under")
+
+
+@case(FIRING, "KubeResizesRejected")
+def two_api_servers_each_refuse_one_a_minute(timeline, name):
+    timeline.exporter()
+    timeline.count_requests(lambda minute: minute, instance="a")
+    timeline.count_requests(lambda minute: minute, instance="b")
+    timeline.count_requests(lambda _: 500, instance="b", code="422")
+    timeline.expect(name, since(17), {})
+    timeline.expect_description(
+        20,
+        "The API server refused about 20 pod resizes in the last 10m, most with HTTP 403. "
+        "They exceed the node or a quota, or break an admission policy. "
+        "The audit log names the pods.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizesRejected")
+def one_burst_among_other_requests(timeline):
+    timeline.exporter()
+    timeline.count_requests(lambda minute: 1 if minute < 5 else 100)
+    for other in ({"code": "200"}, {"code": "409"}, {"dry_run": "All"}, {"subresource": "exec"}):
+        timeline.count_requests(lambda minute: minute * 10, **other)
+
+
+@case(FIRING, "KubeResizeExporterDown")
+def the_only_replica_fails(timeline, name):
+    timeline.exporter(down=range(5, 25))
+    timeline.expect(name, range(15, 30), {})
+    timeline.expect_description(
+        15,
+        "Prometheus cannot scrape any replica of kube-resize-exporter, so no stuck resize will "
+        "raise an alert. Check its pods, their logs and the scrape target.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeExporterDown")
+def one_replica_fails_and_the_other_comes_back_in_time(timeline):
+    timeline.exporter("exporter-0", down=since(5))
+    timeline.exporter("exporter-1", down=range(10, 20))
+
+
+@case(FIRING, "KubeResizeExporterStale")
+def two_watches_keep_failing(timeline, name):
+    exporter = timeline.exporter()
+    exporter.fail_watch(range(5, 20), "nodes")
+    exporter.fail_watch(range(12, 20), "pods", "shop")
+    timeline.expect(name, range(10, 25), {"instance": "exporter-0", "shard": "0"})
+    timeline.expect_description(
+        10,
+        "Exporter exporter-0 (shard 0) last heard about pods 0s ago. "
+        "Its watch of nodes is failing. Its log has the reason.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeExporterStale")
+def a_watch_recovers_and_a_silence_is_not_yet_long(timeline):
+    timeline.exporter(frozen=timeline.minutes - 16).fail_watch(range(5, 10))
+
+
+@case(FIRING, "KubeResizeExporterShardsMissing")
+def two_replicas_of_one_shard_do_not_stand_in_for_another(timeline, name):
+    timeline.exporter("a-0", shard=0, shards=2)
+    timeline.exporter("b-0", shard=0, shards=2)
+    timeline.exporter("a-1", shard=1, shards=2, down=since(5))
+    timeline.expect(name, since(15), {})
+    timeline.expect_description(
+        15,
+        "No replica answers for 1 of the exporter's shards. Pods on their nodes raise no alerts, "
+        "and totals are too low. Check the exporter's pods.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeExporterShardsMissing")
+def a_shard_comes_back_in_time(timeline):
+    timeline.exporter("a-0", shard=0, shards=2)
+    timeline.exporter("a-1", shard=1, shards=2, down=range(5, 15))
+
+
+@case(FIRING, "KubeResizeExporterTruncated")
+def two_shards_with_two_replicas_omit_pods(timeline, name):
+    for replica, shard, omitted in (("a-0", 0, 30), ("b-0", 0, 30), ("a-1", 1, 4), ("b-1", 1, 4)):
+        timeline.exporter(replica, shard=shard, shards=2).omit(omitted)
+    timeline.expect(name, since(15), {})
+    timeline.expect_description(
+        15,
+        "The exporter omits the newest 34 of the pods with an outstanding resize, so they cannot "
+        "raise alerts. Clear the backlog, or raise --max-detailed-pods.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeExporterTruncated")
+def a_wave_of_resizes_passes(timeline):
+    timeline.exporter().omit(lambda minute: 500 if minute < 15 else 0)

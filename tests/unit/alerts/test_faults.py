@@ -1,0 +1,245 @@
+"""Replicas, shards, restarts and frozen data, under which the obvious expressions misfire."""
+
+import pytest
+
+from kube_resize_exporter.metrics.catalogue import (
+    INFEASIBLE,
+    POD_REQUESTED_TIMESTAMP,
+    POD_STATE_TIMESTAMP,
+)
+from tests.unit.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
+
+DEFERRED = "KubePodResizeDeferred"
+STALE = "KubeResizeExporterStale"
+NO_CPU = ("deferred", "insufficient_cpu")
+NO_MEMORY = ("deferred", "insufficient_memory")
+APPLYING = ("in_progress", "none")
+PROPOSED = ("proposed", "none")
+
+
+def waited(age, cause="insufficient_cpu", resource="CPU"):
+    return (
+        f"Pod shop/web-1 (deployment web, on node node-a) has waited {age} for a resize that the "
+        f"kubelet has deferred. Cause: {cause}. "
+        f"Free {resource} requests on the node, ask for less, or move the pod."
+    )
+
+
+@pytest.fixture
+def timeline():
+    return Timeline()
+
+
+@pytest.mark.parametrize(("replicas", "shards"), [(1, 1), (2, 1), (2, 2)])
+def test_replicas_and_shards_give_the_alerts_of_one_exporter(timeline, tmp_path, replicas, shards):
+    timeline.minutes = 65
+    for replica in range(replicas):
+        for shard in range(shards):
+            exporter = timeline.exporter(f"exporter-{replica}-{shard}", shard=shard, shards=shards)
+            exporter.hold(1.5 / shards, of=10 / shards)
+            exporter.hold(0.8 / shards, of=2 / shards, namespace="under-a-core")
+            exporter.finish(2, "evicted")
+        exporter.resize((*NO_CPU, ALWAYS))
+        exporter.oom_kill(2)
+    timeline.expect("KubeResizesEndInEviction", range(2, 17), WEB)
+    timeline.expect("KubePodOOMKilledAfterResize", range(2, 17), POD)
+    timeline.expect(DEFERRED, since(16), POD)
+    timeline.expect_description(20, waited("20m 0s"))
+    held = {"namespace": "shop", "resource": "cpu"}
+    timeline.expect("KubeResizeCapacityHeld", since(60), held, "info")
+    timeline.check(tmp_path)
+
+
+def test_a_replica_scraped_twice_does_not_break_the_joins(timeline, tmp_path):
+    for service in ("headless", "metrics"):
+        timeline.exporter(service=service).resize((*NO_CPU, ALWAYS))
+    timeline.expect(DEFERRED, since(16), POD)
+    timeline.expect_description(20, waited("20m 0s"))
+    timeline.check(tmp_path)
+
+
+@pytest.mark.parametrize("has_peer", [True, False])
+def test_a_frozen_replica_raises_only_its_own_alert(timeline, tmp_path, has_peer):
+    timeline.minutes = 70
+    exporters = [timeline.exporter("frozen", frozen=14)]
+    if has_peer:
+        exporters.append(timeline.exporter("healthy"))
+    for exporter in exporters:
+        exporter.resize((*NO_CPU, range(15)))
+        exporter.hold(4, of=8, during=range(15))
+    timeline.expect(STALE, since(30), {"instance": "frozen", "shard": "0"})
+    timeline.check(tmp_path)
+
+
+def test_a_replica_frozen_as_an_old_resize_lands_does_not_call_it_stuck(timeline, tmp_path):
+    timeline.minutes = 20
+    for exporter in (timeline.exporter("frozen", frozen=5), timeline.exporter("healthy")):
+        exporter.resize((*NO_CPU, range(5)), (*APPLYING, [5]), requested=-120)
+    timeline.expect(DEFERRED, range(10), POD)
+    timeline.check(tmp_path)
+
+
+def test_a_frozen_replica_neither_mutes_its_peer_nor_holds_the_alert_for_ever(timeline, tmp_path):
+    for exporter in (timeline.exporter("frozen", frozen=18), timeline.exporter("healthy")):
+        exporter.resize((*NO_CPU, range(20)), (*NO_MEMORY, range(20, 25)))
+    timeline.expect(STALE, since(34), {"instance": "frozen", "shard": "0"})
+    timeline.expect(DEFERRED, range(16, 34), POD)
+    timeline.expect_description(22, waited("22m 0s", "insufficient_memory", "memory"))
+    timeline.check(tmp_path)
+
+
+def test_a_change_of_cause_changes_only_the_description(timeline, tmp_path):
+    timeline.exporter().resize((*NO_CPU, range(20)), (*NO_MEMORY, since(20)))
+    timeline.expect(DEFERRED, since(16), POD)
+    timeline.expect_description(19, waited("19m 0s"))
+    timeline.expect_description(20, waited("20m 0s", "insufficient_memory", "memory"))
+    timeline.check(tmp_path)
+
+
+@pytest.mark.parametrize("passing", [PROPOSED, APPLYING, ("infeasible", "exceeds_node_cpu")])
+def test_a_brief_change_of_state_neither_resolves_nor_fires(timeline, tmp_path, passing):
+    timeline.exporter().resize((*passing, [10]), (*NO_CPU, ALWAYS), requested=-120)
+    timeline.expect(DEFERRED, ALWAYS, POD)
+    timeline.check(tmp_path)
+
+
+def test_a_new_state_inherits_the_age(timeline, tmp_path):
+    timeline.exporter().resize((*NO_CPU, range(9)), ("infeasible", "exceeds_node_cpu", since(9)))
+    timeline.expect("KubePodResizeInfeasible", since(10), POD)
+    timeline.check(tmp_path)
+
+
+def test_a_controller_that_patches_every_minute_cannot_hide_an_error(timeline, tmp_path):
+    exporter = timeline.exporter()
+    exporter.serve(POD_REQUESTED_TIMESTAMP, 0, **POD)
+    error = {"state": "error", "cause": "memory_usage_above_limit"}
+    in_error = set(range(timeline.minutes)) - {11}
+    exporter.serve(POD_STATE_TIMESTAMP, lambda minute: minute * 60 - 30, in_error, **POD, **error)
+    timeline.expect("KubePodResizeFailing", since(11), POD)
+    timeline.expect_description(
+        11,
+        "Pod shop/web-1 (deployment web, on node node-a) has waited 11m 0s for a resize that the "
+        "kubelet fails to apply. Cause: memory_usage_above_limit. "
+        "Raise the new memory limit, or have the pod use less.",
+    )
+    timeline.check(tmp_path)
+
+
+def test_a_new_prometheus_fires_at_once_on_an_old_resize(timeline, tmp_path):
+    timeline.exporter().resize((*NO_CPU, ALWAYS), requested=-120)
+    timeline.expect(DEFERRED, ALWAYS, POD)
+    timeline.expect_description(0, waited("2h 0m 0s"))
+    timeline.check(tmp_path)
+
+
+def test_a_restart_of_the_exporter_neither_resolves_an_alert_nor_resets_a_wait(timeline, tmp_path):
+    timeline.minutes = 65
+    exporter = timeline.exporter(down=[*range(8, 11), *range(20, 23)])
+    exporter.resize((*NO_CPU, ALWAYS))
+    exporter.hold(4, of=8)
+    exporter.oom_kill(6, until=8)
+    timeline.expect(DEFERRED, since(16), POD)
+    timeline.expect("KubePodOOMKilledAfterResize", range(6, 21), POD)
+    held = {"namespace": "shop", "resource": "cpu"}
+    timeline.expect("KubeResizeCapacityHeld", since(60), held, "info")
+    timeline.check(tmp_path)
+
+
+def test_a_firing_alert_outlives_an_age_that_a_restart_lost(timeline, tmp_path):
+    timeline.exporter("old", down=since(20)).resize((*NO_CPU, ALWAYS))
+    timeline.exporter("new", down=range(22)).resize((*NO_CPU, since(22)), requested=22)
+    timeline.expect(DEFERRED, since(16), POD)
+    timeline.check(tmp_path)
+
+
+def test_a_pod_recreated_under_its_name_inherits_no_alert(timeline, tmp_path):
+    exporter = timeline.exporter()
+    successor = POD | {"uid": "uid-2"}
+    exporter.resize((*NO_CPU, range(18)))
+    exporter.resize((*NO_CPU, since(18)), requested=18, pod=successor)
+    timeline.expect(DEFERRED, range(16, 23), POD)
+    timeline.expect(DEFERRED, since(34), successor)
+    timeline.check(tmp_path)
+
+
+def test_a_namespaces_first_infeasible_resize_fires(timeline, tmp_path):
+    exporter = timeline.exporter()
+    cause = "exceeds_node_cpu"
+    exporter.serve(INFEASIBLE, lambda minute: int(minute >= 10), namespace="shop", cause=cause)
+    exporter.resize(("infeasible", cause, since(10)), requested=10)
+    timeline.expect("KubePodResizeInfeasible", since(16), POD)
+    timeline.check(tmp_path)
+
+
+@pytest.mark.parametrize("label", ["cluster", "k8s_cluster"])
+def test_clusters_in_one_prometheus_stay_apart(timeline, tmp_path, label):
+    timeline.minutes = 65
+    timeline.settings = {"clusterLabel": label}
+    busy, calm, dark, split = ({label: name} for name in ("busy", "calm", "dark", "split"))
+
+    exporter = timeline.exporter(**busy)
+    exporter.resize((*NO_CPU, ALWAYS))
+    exporter.oom_kill(2)
+    exporter.finish(2, "evicted")
+    exporter.hold(4, of=8)
+    exporter.fail_watch(ALWAYS)
+    exporter.omit(7)
+    timeline.count_requests(lambda minute: minute * 4, **busy)
+    # The same names and UID, as in a cluster restored from the other's backup.
+    exporter = timeline.exporter(**calm)
+    exporter.resize((*NO_MEMORY, range(20, 30)), requested=20)
+    exporter.hold(0, of=800)
+    timeline.exporter(down=since(5), **dark)
+    timeline.exporter(shard=1, shards=2, **split)
+
+    timeline.expect("KubePodOOMKilledAfterResize", range(2, 17), POD | busy)
+    timeline.expect("KubeResizesEndInEviction", range(2, 17), WEB | busy)
+    held = {"namespace": "shop", "resource": "cpu"}
+    timeline.expect("KubeResizeCapacityHeld", since(60), held | busy, "info")
+    timeline.expect("KubeResizesRejected", since(16), busy)
+    timeline.expect(STALE, since(5), {"instance": "exporter-0", "shard": "0"} | busy)
+    timeline.expect("KubeResizeExporterTruncated", since(15), busy)
+    timeline.expect("KubeResizeExporterDown", since(15), dark)
+    timeline.expect("KubeResizeExporterShardsMissing", since(10), split)
+    timeline.expect(DEFERRED, since(16), POD | busy)
+    timeline.expect_description(25, waited("25m 0s"))
+    timeline.check(tmp_path)
+
+
+def test_an_exporter_that_was_never_scraped_is_down(timeline, tmp_path):
+    timeline.add({"__name__": "up", "job": "another"}, lambda _: 1)
+    timeline.expect("KubeResizeExporterDown", since(10), {})
+    timeline.check(tmp_path)
+
+
+def test_a_target_that_vanishes_is_down_though_other_clusters_are_up(timeline, tmp_path):
+    timeline.exporter(cluster="calm")
+    up = {"__name__": "up", "job": "kube-resize-exporter", "cluster": "gone"}
+    timeline.add(up, lambda minute: 1 if minute < 5 else None)
+    timeline.expect("KubeResizeExporterDown", since(15), {"cluster": "gone"})
+    timeline.check(tmp_path)
+
+
+@pytest.mark.parametrize("odd", ['x"} or vector(1) #', "a\\", "`{{ . }}%s\n", "é"])
+def test_no_label_value_or_selector_can_alter_a_descriptions_query(timeline, tmp_path, odd):
+    timeline.settings = {"jobSelector": 'job=~"kube-resize-.+", team!="100%s }} \\" or ("'}
+    timeline.exporter(cluster=odd).resize((*NO_CPU, ALWAYS), pod=POD | {"uid": odd})
+    timeline.expect(DEFERRED, since(16), POD | {"cluster": odd, "uid": odd})
+    timeline.expect_description(20, waited("20m 0s"))
+    timeline.check(tmp_path)
+
+
+def test_settings_change_when_and_how_an_alert_fires(timeline, tmp_path):
+    tuned = {"threshold": "3m", "for": "2m", "keepFiringFor": "1m", "severity": "critical"}
+    timeline.settings = {
+        "jobSelector": 'job="resize", namespace!="sandbox"',
+        "labels": {"team": "platform"},
+        "alerts": {DEFERRED: tuned, "KubePodOOMKilledAfterResize": {"enabled": False}},
+    }
+    exporter = timeline.exporter(job="resize")
+    exporter.resize((*NO_CPU, range(10)))
+    exporter.resize((*NO_CPU, ALWAYS), pod=POD | {"namespace": "sandbox", "uid": "uid-3"})
+    exporter.oom_kill(2)
+    timeline.exporter("of-another-job").resize((*NO_CPU, ALWAYS), pod=POD | {"uid": "uid-2"})
+    timeline.expect(DEFERRED, range(6, 11), POD | {"team": "platform"}, "critical")
+    timeline.check(tmp_path)

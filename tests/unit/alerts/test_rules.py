@@ -1,0 +1,63 @@
+"""What holds for the text of every rule."""
+
+import re
+from pathlib import Path
+
+import promql_parser
+import pytest
+import yaml
+
+from kube_resize_alerts import settings
+from kube_resize_alerts.alert import Installation
+from kube_resize_alerts.layout import lay_out
+from kube_resize_alerts.registry import ALERTS
+from kube_resize_exporter.metrics.promql import Queries
+
+MANUAL = Path(__file__).parents[3] / "docs/alerts.md"
+
+each_alert = pytest.mark.parametrize("alert", ALERTS, ids=lambda alert: alert.name)
+
+
+@each_alert
+@pytest.mark.parametrize("selector", ['job="a"', r'job="a or (b", team!="\" - }  )"'])
+def test_layout_changes_no_meaning(alert, selector):
+    queries = Queries(job_selector=selector, apiserver_selector=selector)
+    expr = alert.expr(queries, alert.defaults.knobs())
+    assert "\n" in lay_out(expr)
+    assert str(promql_parser.parse(lay_out(expr))) == str(promql_parser.parse(expr))
+
+
+@each_alert
+def test_a_rule_built_from_placeholders_fills_in_to_the_real_one(alert):
+    shared = {"jobSelector": 'job="a"', "apiserverSelector": 'job="b"', "clusterLabel": "site"}
+    shared["runbookBaseUrl"] = "https://example.com"
+    values = shared | alert.defaults.knobs()
+    queries = Queries(
+        job_selector="__jobSelector__",
+        apiserver_selector="__apiserverSelector__",
+        cluster_label="__clusterLabel__",
+    )
+    blank = alert.rule(
+        Installation(queries=queries, runbook_base_url="__runbookBaseUrl__"),
+        {key: f"__{key}__" for key in alert.defaults.knobs()},
+    )
+    (real,) = (rule for rule in settings.parse(shared).rules() if rule["alert"] == alert.name)
+
+    def unspaced(rule):
+        return re.sub(r"\\n|\s", "", str(rule))
+
+    assert [key for key in alert.defaults.knobs() if f"__{key}__" not in str(blank)] == []
+    assert unspaced(re.sub(r"__(\w+?)__", lambda key: values[key[1]], str(blank))) == unspaced(real)
+
+
+@each_alert
+def test_the_manual_gives_the_defaults(alert):
+    (row,) = re.findall(rf"^\| \[{alert.name}\].*", MANUAL.read_text(), re.MULTILINE)
+    defaults = alert.defaults.values()
+    columns = (defaults.get(key, "") for key in ("threshold", "for", "keepFiringFor", "severity"))
+    assert [cell.strip() for cell in row.split("|")[3:-1]] == list(map(str, columns))
+
+
+def test_the_manuals_example_is_valid():
+    example = re.search(r"(?s)## Settings.*?```yaml\n(.*?)```", MANUAL.read_text())[1]
+    assert len(settings.parse(yaml.safe_load(example)).rules()) == len(ALERTS) - 1

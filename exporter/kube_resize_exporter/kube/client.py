@@ -1,0 +1,133 @@
+"""HTTP requests to the API server. Every failure comes out as an ApiError."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Self, TypeVar
+
+import aiohttp
+import msgspec
+
+from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.kube.credentials import Access, Credentials
+from kube_resize_exporter.kube.decode import decode_status
+from kube_resize_exporter.kube.errors import ApiError, Reason, error_from
+from kube_resize_exporter.version import VERSION
+
+_CONNECT_SECONDS = 10
+_ANSWER_SECONDS = 60  # The API server's own limit for anything but a watch.
+
+_Answer = TypeVar("_Answer")
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    git_version: str
+
+
+class Client:
+    def __init__(self, credentials: Credentials, *, compress: bool = False) -> None:
+        """Compression helps over a slow link, and costs both ends CPU inside a cluster."""
+        self._credentials = credentials
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),  # Each watch holds a connection.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={
+                "Accept": "application/json",
+                "Accept-Encoding": "gzip" if compress else "identity",
+                "User-Agent": f"kube-resize-exporter/{VERSION}",
+            },
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
+        async with self.open(path, query) as response:
+            return await response.read()
+
+    async def review(self, path: str, question: object, answer: type[_Answer]) -> _Answer:
+        """Posts a TokenReview or a SubjectAccessReview, neither of which is stored."""
+        async with self.open(path, body=question, silence=_CONNECT_SECONDS) as response:
+            return _decode(await response.read(), answer)
+
+    async def version(self) -> tuple[int, int]:
+        reported = _decode(await self.get("/version"), _Version).git_version
+        if match := re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", reported):
+            return int(match[1]), int(match[2])
+        raise ApiError(Reason.MALFORMED, f"{reported[:100]!r} is not a version")
+
+    @asynccontextmanager
+    async def open(
+        self,
+        path: str,
+        query: Mapping[str, str] | None = None,
+        *,
+        body: object = None,
+        silence: float = _ANSWER_SECONDS,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A successful response, which may stay open for ever but not silent past `silence`."""
+        access = await self._access()
+        try:
+            async with self._session.request(
+                "GET" if body is None else "POST",
+                access.server / path.lstrip("/"),
+                params=query,
+                json=body,
+                headers=access.headers,
+                ssl=access.tls,
+                server_hostname=access.tls_server_name,
+                proxy=access.proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=silence),
+            ) as response:
+                if response.status >= 300:
+                    raise await _refusal(response)
+                yield response
+        except ApiError as error:
+            if error.reason is Reason.UNAUTHORIZED:
+                self._credentials.forget()
+            raise
+        except TimeoutError:
+            raise ApiError(Reason.TIMEOUT, f"no answer from {access.server} in time") from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            message = f"cannot reach {access.server}: {_cause(error)}"
+            raise ApiError(Reason.CONNECTION, message) from None
+
+    async def _access(self) -> Access:
+        try:
+            return await self._credentials.get()
+        except UserError as error:  # A file caught in the middle of its rotation, for example.
+            raise ApiError(Reason.CREDENTIALS, str(error)) from None
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    status = decode_status(await response.read())
+    error = error_from(msgspec.structs.replace(status, code=response.status))
+    if re.fullmatch("[0-9]{1,9}", retry_after := response.headers.get("Retry-After", "")):
+        error.retry_after = int(retry_after)
+    return error
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return str(error.certificate_error)
+        case aiohttp.ClientConnectorError():
+            return str(error.os_error)
+        case aiohttp.ClientResponseError():  # Its own text quotes a proxy's login.
+            return f"{error.status} {error.message}"
+        case aiohttp.ClientPayloadError() | aiohttp.ServerDisconnectedError():
+            return "the connection was cut"
+        case OSError():
+            return str(error)
+    return type(error).__name__
+
+
+def _decode(body: bytes, kind: type[_Answer]) -> _Answer:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise ApiError(Reason.MALFORMED, f"the answer cannot be read: {error}") from None

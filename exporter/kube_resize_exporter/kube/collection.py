@@ -1,0 +1,42 @@
+"""A set of objects that one request can list or watch."""
+
+from dataclasses import dataclass
+
+from kube_resize_exporter.kube.errors import ApiError, Reason
+
+_ADVICE = {
+    Reason.UNAUTHORIZED: "check that the credentials are valid and have not expired",
+    Reason.CONNECTION: "check the server's address and certificate, and the network to it",
+    Reason.TIMEOUT: "check the network to the API server",
+}
+
+
+@dataclass(frozen=True)
+class Collection:
+    resource: str
+    namespace: str = ""
+    label_selector: str = ""
+    field_selector: str = ""
+
+    @property
+    def path(self) -> str:
+        within = f"/namespaces/{self.namespace}" if self.namespace else ""
+        return f"/api/v1{within}/{self.resource}"
+
+    @property
+    def query(self) -> dict[str, str]:
+        selectors = {"labelSelector": self.label_selector, "fieldSelector": self.field_selector}
+        return {name: selector for name, selector in selectors.items() if selector}
+
+    def __str__(self) -> str:
+        return f"{self.resource} in namespace {self.namespace}" if self.namespace else self.resource
+
+    def diagnose(self, error: ApiError) -> str:
+        """What went wrong, and what to fix."""
+        advice = _ADVICE.get(error.reason)
+        if error.reason is Reason.FORBIDDEN:
+            role = "Role" if self.namespace else "ClusterRole"
+            advice = f"grant list and watch on {self} with a {role}"
+            if self.resource == "nodes":
+                advice += ", or pass --no-watch-nodes"
+        return f"{error}; {advice}" if advice else str(error)

@@ -1,0 +1,171 @@
+"""Turns list pages and watch streams into objects. One bad object never spoils the others."""
+
+import re
+from collections.abc import Iterator
+from typing import Generic, TypeVar
+
+import msgspec
+
+from kube_resize_exporter.kube.errors import ApiError, Reason, error_from
+from kube_resize_exporter.kube.schema import Metadata, Node, Pod, Status, Unreadable
+
+MAX_EVENT_BYTES = 16 << 20
+TOO_LARGE = f"larger than {MAX_EVENT_BYTES >> 20} MiB"
+TOO_DEEP = "nested too deeply"
+
+# Pods nest about ten levels. Go's JSON parser, and so the API server, allows 10,000.
+MAX_DEPTH = 100
+_MAX_SERVER_DEPTH = 10_000
+
+T = TypeVar("T", Pod, Node)
+_Item = TypeVar("_Item")
+
+
+class ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str | None = msgspec.field(default=None, name="continue")
+
+
+class Page(msgspec.Struct, Generic[_Item]):
+    metadata: ListMetadata
+    items: list[_Item] | None
+
+
+class Event(msgspec.Struct, Generic[_Item], gc=False):
+    type: str
+    object: _Item
+
+
+class _Identity(msgspec.Struct, rename="camel"):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+
+
+class _Remains(msgspec.Struct):
+    metadata: _Identity
+    spec: object = None
+
+
+class Decoder(Generic[T]):
+    """Decodes in one pass, and takes the input apart only when that fails."""
+
+    def __init__(self, kind: type[T]) -> None:
+        self._kind: type[T] = kind
+        self._page = msgspec.json.Decoder(Page[kind])  # type: ignore[valid-type]
+        self._event = msgspec.json.Decoder(Event[kind])  # type: ignore[valid-type]
+
+    def page(self, body: bytes) -> Page[T | Unreadable]:
+        try:
+            return self._page.decode(body)
+        except (ValueError, RecursionError):
+            pass
+        try:
+            page = _split(body, Page[msgspec.Raw])
+        except ValueError as error:
+            raise ApiError(Reason.MALFORMED, f"the answer is not a list: {error}") from None
+        return Page(page.metadata, [self.object(item) for item in page.items or ()])
+
+    def event(self, line: bytes | None) -> Event[T | Unreadable]:
+        """Takes what `Lines` gives. Raises the error that an ERROR event reports."""
+        if line is None:
+            return Event("", Unreadable(f"the event is {TOO_LARGE}"))
+        try:
+            event = self._event.decode(line)
+            if event.type != "ERROR":
+                return event
+        except (ValueError, RecursionError):
+            pass
+        try:
+            parts = _split(line, Event[msgspec.Raw])
+        except ValueError as error:
+            return Event("", Unreadable(str(error)))
+        if parts.type == "ERROR":
+            raise error_from(decode_status(parts.object))
+        return Event(parts.type, self.object(parts.object))
+
+    def object(self, data: msgspec.Raw | bytes) -> T | Unreadable:
+        try:
+            return msgspec.json.decode(data, type=self._kind)
+        except (ValueError, RecursionError) as error:
+            return _identify(data, str(error))
+
+
+PODS = Decoder(Pod)
+NODES = Decoder(Node)
+
+
+def decode_status(data: msgspec.Raw | bytes) -> Status:
+    try:
+        return msgspec.json.decode(data, type=Status)
+    except (ValueError, RecursionError):
+        return Status()
+
+
+def _identify(data: msgspec.Raw | bytes, reason: str) -> Unreadable:
+    try:
+        remains = msgspec.json.decode(bytes(data).decode(errors="replace"), type=_Remains)
+    except (ValueError, RecursionError):
+        return Unreadable(reason)
+    node = remains.spec.get("nodeName") if isinstance(remains.spec, dict) else None
+    metadata = Metadata(**msgspec.structs.asdict(remains.metadata))
+    return Unreadable(reason, metadata, node if isinstance(node, str) else "")
+
+
+def _split(data: bytes, envelope: type[_Item]) -> _Item:
+    """Decodes a page or an event as far as its objects, which stay raw."""
+    try:
+        return msgspec.json.decode(data, type=envelope)
+    except RecursionError:
+        return msgspec.json.decode(_prune(data), type=envelope)
+
+
+_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
+
+
+def _prune(data: bytes) -> bytes:
+    """Replaces whatever lies deeper than any field we read, which would overflow the stack."""
+    kept = []
+    depth = start = 0
+    for token in _TOKEN.finditer(data):
+        if token[1]:
+            depth += 1
+            if depth == MAX_DEPTH + 1:
+                kept += [data[start : token.start()], b"null"]
+            elif depth > _MAX_SERVER_DEPTH:
+                raise ValueError(TOO_DEEP)
+        elif token[2]:
+            depth -= 1
+            if depth == MAX_DEPTH:
+                start = token.end()
+    if depth > MAX_DEPTH:
+        raise ValueError(TOO_DEEP)
+    return b"".join([*kept, data[start:]])
+
+
+class Lines:
+    """Finds the lines in a stream's chunks. A line that never ends is never given out."""
+
+    def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
+        self._limit = limit
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> Iterator[bytes | None]:
+        """Yields each finished line, or None in place of one that is over the limit."""
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:
+            self._keep(chunk[start:end])
+            line = b"".join(self._parts) if self._size <= self._limit else None
+            self._parts, self._size, start = [], 0, end + 1
+            if line is None or (line and not line.isspace()):
+                yield line
+        self._keep(chunk[start:])
+
+    def _keep(self, part: bytes) -> None:
+        self._size += len(part)
+        if self._size > self._limit:
+            self._parts.clear()
+        elif part:
+            self._parts.append(part)

@@ -1,0 +1,162 @@
+"""The slice of the Kubernetes API that we decode. Every other field is skipped unparsed."""
+
+from datetime import datetime
+
+import msgspec
+
+# The API server writes strings, but a hand-written file may hold bare numbers.
+Quantity = str | int | float | None
+
+
+class _Fields(msgspec.Struct, rename="camel", frozen=True, gc=False):
+    pass
+
+
+class ResourceList(_Fields, frozen=True):
+    cpu: Quantity = None
+    memory: Quantity = None
+
+
+class ResourceRequirements(_Fields, frozen=True):
+    requests: ResourceList | None = None
+    limits: ResourceList | None = None
+
+
+class OwnerReference(_Fields, frozen=True):
+    kind: str
+    name: str
+    controller: bool | None = None
+
+
+class ManagedFieldsEntry(_Fields, frozen=True):
+    manager: str | None = None
+    subresource: str | None = None
+    time: str | None = None
+
+
+class Metadata(_Fields, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] | None = None
+    owner_references: list[OwnerReference] | None = None
+    managed_fields: list[ManagedFieldsEntry] | None = None
+
+    @property
+    def key(self) -> str:
+        """The UID, because names are reused. Only a hand-written file lacks one."""
+        return self.uid or f"{self.namespace}/{self.name}"
+
+
+class Container(_Fields, frozen=True):
+    name: str
+    resources: ResourceRequirements | None = None
+    restart_policy: str | None = None
+
+
+class PodSpec(_Fields, frozen=True):
+    node_name: str | None = None
+    containers: list[Container] | None = None
+    init_containers: list[Container] | None = None
+    overhead: ResourceList | None = None
+    resources: ResourceRequirements | None = None
+
+
+class PodCondition(_Fields, frozen=True):
+    type: str
+    status: str | None = None
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: str | None = None
+    observed_generation: int | None = None
+
+
+class Termination(_Fields, frozen=True):
+    reason: str | None = None
+    finished_at: str | None = None
+    container_id: str | None = msgspec.field(default=None, name="containerID")
+
+
+class ContainerState(_Fields, frozen=True):
+    terminated: Termination | None = None
+
+
+class ContainerStatus(_Fields, frozen=True):
+    name: str
+    restart_count: int = 0
+    state: ContainerState | None = None
+    last_state: ContainerState | None = None
+    allocated_resources: ResourceList | None = None
+    resources: ResourceRequirements | None = None
+
+
+class PodStatus(_Fields, frozen=True):
+    phase: str | None = None
+    reason: str | None = None
+    resize: str | None = None
+    qos_class: str | None = None
+    observed_generation: int | None = None
+    conditions: list[PodCondition] | None = None
+    container_statuses: list[ContainerStatus] | None = None
+    init_container_statuses: list[ContainerStatus] | None = None
+    allocated_resources: ResourceList | None = None
+    resources: ResourceRequirements | None = None
+
+    @property
+    def all_containers(self) -> list[ContainerStatus]:
+        return (self.init_container_statuses or []) + (self.container_statuses or [])
+
+
+class Pod(_Fields, frozen=True):
+    metadata: Metadata
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    @property
+    def node_name(self) -> str:
+        return self.spec.node_name or ""
+
+
+class NodeSystemInfo(_Fields, frozen=True):
+    kubelet_version: str = ""
+    container_runtime_version: str = ""
+
+
+class NodeStatus(_Fields, frozen=True):
+    allocatable: ResourceList | None = None
+    node_info: NodeSystemInfo = NodeSystemInfo()
+
+
+class Node(_Fields, frozen=True):
+    metadata: Metadata
+    status: NodeStatus = NodeStatus()
+
+
+class Unreadable(_Fields, frozen=True):
+    """An object that does not fit its schema, with as much of its identity as could be read."""
+
+    reason: str
+    metadata: Metadata = Metadata()
+    node_name: str = ""
+
+
+class StatusDetails(_Fields, frozen=True):
+    retry_after_seconds: int = 0
+
+
+class Status(_Fields, frozen=True):
+    code: int = 0
+    message: str = ""
+    details: StatusDetails | None = None
+
+
+def parse_time(text: str | None) -> float | None:
+    """Seconds since the epoch. None for anything but an RFC 3339 time, and for Go's zero time."""
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return None
+    return moment.timestamp() if moment.tzinfo and moment.year >= 1970 else None

@@ -1,0 +1,176 @@
+"""Turns a snapshot into the exporter's metrics."""
+
+from collections.abc import Sequence
+from itertools import product
+
+from kube_resize_exporter.kube.errors import Reason
+from kube_resize_exporter.kube.health import WatchHealth
+from kube_resize_exporter.metrics import catalogue as metric
+from kube_resize_exporter.metrics.catalogue import Metric
+from kube_resize_exporter.metrics.families import Families
+from kube_resize_exporter.resize.amounts import Amounts, Resource
+from kube_resize_exporter.resize.cluster import Settings
+from kube_resize_exporter.resize.container import Direction, Requirement
+from kube_resize_exporter.resize.ledger import Counts, Tally
+from kube_resize_exporter.resize.snapshot import Outstanding, Snapshot
+from kube_resize_exporter.resize.states import Cause, Outcome, State
+from kube_resize_exporter.version import VERSION
+
+_BLOCKED = {
+    State.DEFERRED: metric.DEFERRED,
+    State.INFEASIBLE: metric.INFEASIBLE,
+    State.ERROR: metric.ERRORS,
+}
+_ACTUAL_AND_DESIRED = {
+    Requirement.REQUESTS: (metric.CONTAINER_ACTUAL_REQUESTS, metric.CONTAINER_DESIRED_REQUESTS),
+    Requirement.LIMITS: (metric.CONTAINER_ACTUAL_LIMITS, metric.CONTAINER_DESIRED_LIMITS),
+}
+
+
+def collect(snapshot: Snapshot, watches: Sequence[WatchHealth], settings: Settings) -> Families:
+    out = Families(metric.EXPORTER_SECTIONS)
+    shard = str(settings.scope.shard)
+    detailed = snapshot.outstanding[: settings.max_detailed_pods]
+    for pod in detailed:
+        _add_pod(out, pod)
+    _add_namespaces(out, snapshot, shard)
+    _add_nodes(out, snapshot, settings.all_nodes)
+    _add_aftermath(out, snapshot.counts, shard)
+    _add_all_resizes(out, snapshot.counts, shard)
+    for resource in dict.fromkeys(watch.resource for watch in watches):
+        _add_watches(out, [w for w in watches if w.resource == resource], resource, shard)
+        out.add(metric.SKIPPED_OBJECTS, snapshot.skipped[resource], shard=shard, resource=resource)
+    out.add(metric.BUILD_INFO, 1, shard=shard, version=VERSION)
+    out.add(metric.TRACKED_PODS, snapshot.tracked_pods, shard=shard)
+    out.add(metric.OMITTED_PODS, len(snapshot.outstanding) - len(detailed), shard=shard)
+    out.add(metric.TOTAL_SHARDS, settings.scope.total_shards, shard=shard)
+    return out
+
+
+def _add_amount(out: Families, of: Metric, resource: Resource, value: int, **labels: str) -> None:
+    out.add(of, resource.in_units(value), **labels, resource=resource, unit=resource.unit)
+
+
+def _add_amounts(out: Families, of: Metric, amounts: Amounts, **labels: str) -> None:
+    for resource in Resource:
+        _add_amount(out, of, resource, amounts[resource], **labels)
+
+
+def _add_pod(out: Families, pod: Outstanding) -> None:
+    labels, episode, seen = pod.ref._asdict(), pod.episode, pod.episode.seen
+    initiator = seen.initiator or "unknown"
+    out.add(metric.POD_INFO, 1, **labels, qos_class=seen.qos_class, initiator=initiator)
+    out.add(metric.POD_REQUESTED_TIMESTAMP, episode.since, **labels)
+    for stay in episode.stays:
+        out.add(
+            metric.POD_STATE_TIMESTAMP, stay.since, **labels, state=stay.state, cause=stay.cause
+        )
+    _add_amounts(out, metric.POD_DESIRED_REQUESTS, pod.desired, **labels)
+    _add_amounts(out, metric.POD_ALLOCATED_REQUESTS, pod.allocated, **labels)
+    _add_amounts(out, metric.POD_ACTUAL_REQUESTS, pod.actual, **labels)
+    _add_amounts(out, metric.POD_EFFECTIVE_REQUESTS, pod.effective, **labels)
+    _add_amounts(out, metric.POD_REQUEST_GAP, pod.gap, **labels)
+    for resource in Resource:
+        if lacking := pod.shortfall[resource]:
+            _add_amount(out, metric.POD_SHORTFALL, resource, lacking, **labels)
+    for change in seen.shape.unapplied:
+        metrics = _ACTUAL_AND_DESIRED[change.requirement]
+        for of, value in zip(metrics, (change.old, change.new), strict=True):
+            if change.container and value is not None:
+                _add_amount(out, of, change.resource, value, **labels, container=change.container)
+
+
+def _add_namespaces(out: Families, snapshot: Snapshot, shard: str) -> None:
+    backlogs = snapshot.backlogs(by=lambda ref: ref.namespace)
+    for namespace, requests in sorted(snapshot.namespaces.items()):
+        labels, backlog = {"shard": shard, "namespace": namespace}, backlogs[namespace]
+        for state in State:
+            out.add(metric.PODS, backlog.states[state], **labels, state=state)
+        out.add(metric.OUTSTANDING_PODS, backlog.pods, **labels)
+        _add_amounts(out, metric.NAMESPACE_DESIRED_REQUESTS, requests.desired, **labels)
+        _add_amounts(out, metric.NAMESPACE_ACTUAL_REQUESTS, requests.actual, **labels)
+        _add_amounts(out, metric.NAMESPACE_EFFECTIVE_REQUESTS, requests.effective, **labels)
+        _add_amounts(out, metric.NAMESPACE_REQUEST_GAP, backlog.over, **labels, direction="over")
+        _add_amounts(out, metric.NAMESPACE_REQUEST_GAP, backlog.under, **labels, direction="under")
+        _add_amounts(out, metric.NAMESPACE_UNMET_REQUESTS, backlog.unmet, **labels)
+        _add_tally(out, snapshot.counts.tallies.get(namespace) or Tally(), labels)
+
+
+def _add_tally(out: Families, tally: Tally, labels: dict[str, str]) -> None:
+    out.add(metric.STARTED, tally.started, **labels)
+    for state, of in _BLOCKED.items():
+        for cause in metric.CAUSES[state]:
+            out.add(of, tally.blocked[state, Cause(cause)], **labels, cause=cause)
+    for outcome in Outcome:
+        out.add(metric.FINISHED, tally.finished[outcome], **labels, outcome=outcome)
+    out.add(metric.CONTAINER_RESTARTS, tally.restarts, **labels)
+    for direction in Direction:
+        out.add(metric.OOM_KILLS, tally.oom_kills[direction], **labels, direction=direction)
+
+
+def _add_nodes(out: Families, snapshot: Snapshot, all_nodes: bool) -> None:
+    backlogs = snapshot.backlogs(by=lambda ref: ref.node)
+    for node in sorted({*backlogs, *(snapshot.nodes if all_nodes else ())}):
+        _add_amounts(out, metric.NODE_UNMET_REQUESTS, backlogs[node].unmet, node=node)
+        if info := snapshot.nodes.get(node):
+            kubelet, runtime = info.kubelet_version, info.container_runtime
+            out.add(
+                metric.NODE_INFO, 1, node=node, kubelet_version=kubelet, container_runtime=runtime
+            )
+            if info.allocatable:
+                _add_amounts(out, metric.NODE_ALLOCATABLE, info.allocatable, node=node)
+        if headroom := snapshot.headroom(node):
+            _add_amounts(out, metric.NODE_HEADROOM, headroom, node=node)
+
+
+def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
+    for kill in counts.oom_kills:
+        out.add(
+            metric.CONTAINER_OOM_TIMESTAMP,
+            kill.time,
+            **kill.ref._asdict(),
+            container=kill.fact.container,
+            direction=kill.fact.direction,
+        )
+    for ending in counts.workload_endings:
+        out.add(
+            metric.WORKLOAD_FINISHED_TIMESTAMP,
+            ending.time,
+            shard=shard,
+            namespace=ending.ref.namespace,
+            workload_type=ending.ref.workload_type,
+            workload=ending.ref.workload,
+            outcome=ending.fact.outcome,
+            state=ending.fact.state,
+            cause=ending.fact.cause,
+        )
+
+
+def _add_all_resizes(out: Families, counts: Counts, shard: str) -> None:
+    for resource, requirement, direction in product(Resource, Requirement, Direction):
+        out.add(
+            metric.CHANGES,
+            counts.changes[resource, requirement, direction],
+            shard=shard,
+            resource=resource,
+            requirement=requirement,
+            direction=direction,
+        )
+    for outcome, seen in counts.durations.items():
+        out.add_histogram(metric.DURATION, seen.counts, seen.sum, shard=shard, outcome=outcome)
+    for state, seen in counts.state_durations.items():
+        out.add_histogram(metric.STATE_DURATION, seen.counts, seen.sum, shard=shard, state=state)
+
+
+def _add_watches(out: Families, watches: list[WatchHealth], resource: str, shard: str) -> None:
+    labels = {"shard": shard, "resource": resource}
+    # A watch that never synced has no data that could be stale; watch_up tells of it.
+    if contacts := [w.last_contact for w in watches if w.last_contact is not None]:
+        out.add(metric.LAST_CONTACT, min(contacts), **labels)
+    for watch in watches:
+        out.add(metric.WATCH_UP, watch.up, **labels, watched_namespace=watch.namespace)
+    out.add(metric.EVENTS, sum(watch.events for watch in watches), **labels)
+    out.add(metric.RELISTS, sum(max(watch.lists - 1, 0) for watch in watches), **labels)
+    for reason in Reason:
+        errors = sum(watch.errors[reason] for watch in watches)
+        out.add(metric.API_ERRORS, errors, **labels, reason=reason)

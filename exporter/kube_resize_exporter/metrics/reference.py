@@ -1,0 +1,64 @@
+"""Prints the catalogue as docs/metrics.md."""
+
+from kube_resize_exporter.kube.errors import Reason
+from kube_resize_exporter.metrics import catalogue
+from kube_resize_exporter.metrics.catalogue import POD_LABELS, RESOURCE_LABELS, Metric, Section
+
+_INTRODUCTION = """\
+# Metrics
+
+<!-- Made by `make generate` from exporter/kube_resize_exporter/metrics/catalogue.py. -->
+
+Every name starts with `{prefix}`. Series grow with outstanding resizes and with namespaces,
+never with settled pods. [The life of a resize](life-of-a-resize.md) defines the words.
+
+- **P** stands for the labels {pod}.
+- **R** stands for {resource}, as in kube-state-metrics: `cpu`, `core` or `memory`, `byte`.
+- `shard` is `0` unless you shard. Replicas of a shard are duplicates, so a query drops
+  duplicates first and sums shards second:
+
+```promql
+sum by (state) (max by (shard, namespace, state) ({pods}))
+```
+"""
+
+
+def reference() -> str:
+    introduction = _INTRODUCTION.format(
+        prefix=catalogue.PREFIX,
+        pod=_code(*POD_LABELS),
+        resource=_code(*RESOURCE_LABELS),
+        pods=catalogue.PODS.name,
+    )
+    return "\n".join([introduction, *map(_section, catalogue.SECTIONS), _label_values()])
+
+
+def _section(section: Section) -> str:
+    head = f"## {section.title}\n\n{section.about}\n\n| Name | Type | Labels | Value |\n"
+    return head + "|---|---|---|---|\n" + "".join(map(_row, section.metrics))
+
+
+def _row(metric: Metric) -> str:
+    labels = _code(*metric.labels)
+    labels = labels.replace(_code(*POD_LABELS), "P").replace(_code(*RESOURCE_LABELS), "R")
+    return f"| `{metric.name}` | {metric.type} | {labels} | {metric.help} |\n"
+
+
+def _label_values() -> str:
+    rows = {
+        "`state`": catalogue.STATES,
+        **{f"`cause` of `{state}`": causes for state, causes in catalogue.CAUSES.items()},
+        "`outcome`": catalogue.OUTCOMES,
+        "`reason`": tuple(Reason),
+        "`le`": tuple(map(str, catalogue.BUCKETS)),
+    }
+    table = "".join(f"| {label} | {_code(*values)} |\n" for label, values in rows.items())
+    return f"## Label values\n\n| Label | Values |\n|---|---|\n{table}"
+
+
+def _code(*words: str) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+if __name__ == "__main__":
+    print(reference(), end="")

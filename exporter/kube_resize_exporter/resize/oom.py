@@ -1,0 +1,89 @@
+"""Links OOM kills to the memory limit change that came before them. Nothing in the pod does."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from kube_resize_exporter.resize.amounts import Resource
+from kube_resize_exporter.resize.container import Change, Direction, Requirement, Role
+from kube_resize_exporter.resize.episode import Episode
+from kube_resize_exporter.resize.facts import Adopted, Fact, Finished, OomKilled, Started
+from kube_resize_exporter.resize.shape import Shape
+from kube_resize_exporter.resize.sighting import OomKill, Sighting
+
+# The kubelet reports a kill some seconds after it happened.
+_REPORTING_DELAY_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    direction: Direction
+    opened: float
+    closes: float = math.inf  # Set when the resize ends.
+
+
+@dataclass(frozen=True, slots=True)
+class OomWatch:
+    windows: Mapping[str, Window]  # By container.
+    known_kills: tuple[OomKill, ...]
+
+    def is_over(self, now: float) -> bool:
+        return all(now > w.closes + _REPORTING_DELAY_SECONDS for w in self.windows.values())
+
+
+def watch_for_kills(
+    watch: OomWatch | None,
+    episode: Episode | None,
+    seen: Sighting,
+    facts: list[Fact],
+    *,
+    now: float,
+    window: float,
+) -> tuple[OomWatch | None, list[Fact]]:
+    """Follows the step that gave `episode` and `facts`. Kills seen before it are not news."""
+    kills = _new_kills(watch, seen, now) if watch else []
+    windows = dict(watch.windows) if watch else {}
+    unfinished = {name: w for name, w in windows.items() if w.closes == math.inf}
+    for fact in facts:
+        match fact:
+            case Finished():
+                for name, earlier in windows.items():
+                    windows[name] = replace(earlier, closes=min(earlier.closes, now + window))
+            case Adopted() if episode:
+                for name, direction in _directions(seen.shape.unapplied, seen.shape).items():
+                    windows[name] = Window(direction, episode.since)
+            case Started(changes):
+                requested = _directions(changes, seen.shape)
+                # Against what the container runs with, since the last request may not have applied.
+                moves = requested | _directions(seen.shape.unapplied, seen.shape)
+                for name in moves.keys() & (requested.keys() | unfinished.keys()):
+                    opened = unfinished[name].opened if name in unfinished else now
+                    windows[name] = Window(moves[name], opened)
+    watch = OomWatch(windows, seen.oom_kills)
+    return (None if watch.is_over(now) else watch), kills
+
+
+def _new_kills(watch: OomWatch, seen: Sighting, now: float) -> list[Fact]:
+    facts: list[Fact] = []
+    for kill in seen.oom_kills:
+        window = watch.windows.get(kill.container)
+        time = now if kill.time is None else min(kill.time, now)
+        # The kill's time is in whole seconds.
+        if window and kill not in watch.known_kills and int(window.opened) <= time <= window.closes:
+            facts.append(OomKilled(kill.container, window.direction, time))
+    return facts
+
+
+def _directions(changes: Iterable[Change], shape: Shape) -> dict[str, Direction]:
+    """How each container's memory limit moves. A pod-level limit binds them all."""
+    moved = {
+        change.container: change.direction
+        for change in changes
+        if change.resource is Resource.MEMORY and change.requirement is Requirement.LIMITS
+    }
+    return {
+        container.name: direction
+        for container in shape.containers
+        if container.role is not Role.POD
+        and (direction := moved.get(container.name, moved.get("")))
+    }

@@ -1,0 +1,3 @@
+from kube_resize_exporter.cli import main
+
+main()

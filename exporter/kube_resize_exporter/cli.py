@@ -1,0 +1,198 @@
+"""The command line. Each command imports its heavy libraries itself, so the others stay light."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kube_resize_exporter import flags, logs
+from kube_resize_exporter.address import Address
+from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.flags import FormulaChoice, Level, LogStyle, OutputStyle, scope_from
+from kube_resize_exporter.resize.cluster import Settings
+from kube_resize_exporter.text import printable
+from kube_resize_exporter.version import VERSION
+
+_LOOPBACK = Address("127.0.0.1", 8080)
+_DEFAULT = Settings()
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They print local variables, and so tokens.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Shows which in-place pod resizes are stuck, why, and since when."""
+    if version or not context.invoked_subcommand:
+        print(f"kube-resize-exporter {VERSION}" if version else context.get_help())
+        raise typer.Exit
+
+
+@app.command()
+def serve(
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    listen: flags.Listen = _LOOPBACK,
+    namespaces: flags.Namespaces = "",
+    exclude_namespaces: flags.ExcludeNamespaces = "",
+    selector: flags.Selector = "",
+    scheduler_formula: flags.SchedulerFormula = FormulaChoice.AUTO,
+    max_detailed_pods: flags.MaxDetailedPods = _DEFAULT.max_detailed_pods,
+    all_nodes: flags.AllNodes = False,
+    watch_nodes: flags.WatchNodes = True,
+    watch_timeout: flags.WatchTimeout = 300,
+    oom_window: flags.OomWindow = _DEFAULT.oom_window,
+    shard: flags.Shard = 0,
+    total_shards: flags.TotalShards = 1,
+    tls_cert_file: flags.TlsCertFile = None,
+    tls_key_file: flags.TlsKeyFile = None,
+    auth_filter: flags.AuthFilter = False,
+    log_level: flags.LogLevel = Level.INFO,
+    log_format: flags.LogFormat = LogStyle.TEXT,
+) -> None:
+    """Watch a cluster, and serve metrics and a status page.
+
+    Each flag can also be set as RESIZE_EXPORTER_<FLAG> in the environment.
+    """
+    scope = scope_from(namespaces, exclude_namespaces, selector, shard, total_shards)
+    if bool(tls_cert_file) != bool(tls_key_file):
+        raise UserError("--tls-cert-file and --tls-key-file go together")
+    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+
+    from kube_resize_exporter.commands.serve import Serving, serve
+    from kube_resize_exporter.kube.credentials import Credentials
+    from kube_resize_exporter.web.server import run_until_stopped
+
+    settings = Settings(
+        scope=scope,
+        formula=scheduler_formula.formula,
+        max_detailed_pods=max_detailed_pods,
+        all_nodes=all_nodes,
+        oom_window=oom_window,
+    )
+    serving = Serving(
+        address=listen,
+        watch_timeout=watch_timeout,
+        watch_nodes=watch_nodes,
+        tls_files=(tls_cert_file, tls_key_file) if tls_cert_file and tls_key_file else None,
+        auth_filter=auth_filter,
+    )
+    run_until_stopped(serve(Credentials(kubeconfig, context), settings, serving))
+
+
+@app.command()
+def demo(
+    listen: flags.Listen = _LOOPBACK,
+    log_level: flags.LogLevel = Level.INFO,
+    log_format: flags.LogFormat = LogStyle.TEXT,
+) -> None:
+    """Serve a built-in cluster that plays recordings of real resizes."""
+    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+
+    from kube_resize_exporter.commands.demo import demo
+    from kube_resize_exporter.web.server import run_until_stopped
+
+    run_until_stopped(demo(listen))
+
+
+@app.command()
+def status(
+    file: flags.FromFile = None,
+    output: flags.Output = OutputStyle.TABLE,
+    fail_after: flags.FailAfter = None,
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    namespaces: flags.Namespaces = "",
+    exclude_namespaces: flags.ExcludeNamespaces = "",
+    selector: flags.Selector = "",
+    log_level: flags.LogLevel = Level.WARNING,
+    log_format: flags.LogFormat = LogStyle.TEXT,
+) -> None:
+    """List outstanding resizes once, oldest first, with the next step for each."""
+    scope = scope_from(namespaces, exclude_namespaces, selector)
+    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+
+    from kube_resize_exporter.commands import status
+
+    if file is None:
+        snapshot = status.from_cluster(kubeconfig, context, scope)
+    else:
+        snapshot = status.from_file(file, scope)
+    status.print_status(snapshot, as_json=output is OutputStyle.JSON)
+    if fail_after is not None and status.report_overdue(snapshot, fail_after):
+        raise typer.Exit(1)
+
+
+@app.command()
+def replay(
+    file: flags.SavedFile,
+    namespaces: flags.Namespaces = "",
+    exclude_namespaces: flags.ExcludeNamespaces = "",
+    selector: flags.Selector = "",
+    scheduler_formula: flags.SchedulerFormula = FormulaChoice.AUTO,
+    max_detailed_pods: flags.MaxDetailedPods = _DEFAULT.max_detailed_pods,
+    all_nodes: flags.AllNodes = False,
+    oom_window: flags.OomWindow = _DEFAULT.oom_window,
+    shard: flags.Shard = 0,
+    total_shards: flags.TotalShards = 1,
+    log_level: flags.LogLevel = Level.WARNING,
+    log_format: flags.LogFormat = LogStyle.TEXT,
+) -> None:
+    """Print the metrics as they stand after the last event in a file."""
+    settings = Settings(
+        scope=scope_from(namespaces, exclude_namespaces, selector, shard, total_shards),
+        formula=scheduler_formula.formula,
+        max_detailed_pods=max_detailed_pods,
+        all_nodes=all_nodes,
+        oom_window=oom_window,
+    )
+    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+
+    from kube_resize_exporter.commands.replay import print_metrics
+
+    print_metrics(file, settings)
+
+
+@app.command()
+def node_agent(
+    node: flags.NodeName,
+    socket: flags.Socket = Path("/var/lib/kubelet/pod-resources/kubelet.sock"),
+    listen: flags.Listen = _LOOPBACK,
+    interval: flags.Interval = 10,
+    log_level: flags.LogLevel = Level.INFO,
+    log_format: flags.LogFormat = LogStyle.TEXT,
+) -> None:
+    """Publish which CPUs and memory this node's kubelet pins."""
+    if not node:
+        raise UserError("--node must not be empty")
+    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+    try:
+        from kube_resize_exporter.commands.node_agent import node_agent
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"node-agent needs the extra `node`, and {error.name} is missing: "
+            "in the checkout, run pip install '.[node]' (the extra is kube-resize-exporter[node])"
+        ) from None
+    from kube_resize_exporter.web.server import run_until_stopped
+
+    run_until_stopped(node_agent(socket, node, listen, interval))
+
+
+def main() -> None:
+    """Every error that the user can fix is one line and exit status 2. Status 1 is --fail-after."""
+    try:
+        sys.exit(app(standalone_mode=False))
+    except UserError as error:
+        problem = str(error)
+    except typer.TyperException as error:
+        problem = error.format_message()
+    print(f"resize-exporter: {printable(problem)}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,48 @@
+"""`resize-exporter demo`: `serve`, against an API server in the same process."""
+
+import asyncio
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from kube_resize_exporter.address import Address
+from kube_resize_exporter.commands.serve import Serving, exporter
+from kube_resize_exporter.demo.apiserver import ApiServer
+from kube_resize_exporter.demo.play import play, set_the_stage
+from kube_resize_exporter.kube.credentials import Credentials
+from kube_resize_exporter.resize.cluster import Settings
+from kube_resize_exporter.web.server import listening
+
+_WELCOME = """\
+A small cluster is playing recordings of real resizes. Ctrl-C stops it.
+
+  Status page  {url}/
+  Metrics      {url}/metrics
+  JSON         {url}/api/v1/resizes
+  Terminal     {command} status --kubeconfig {kubeconfig}
+"""
+
+
+async def demo(address: Address) -> None:
+    server = ApiServer()
+    set_the_stage(server)
+    with tempfile.TemporaryDirectory(prefix="resize-demo-") as directory:
+        kubeconfig = Path(directory, "kubeconfig")
+        async with listening(server.app(), Address("127.0.0.1", 0)) as server_url:
+            _write_kubeconfig(kubeconfig, server_url)
+            serving = Serving(address=address)
+            async with exporter(Credentials(kubeconfig), Settings(), serving) as (monitor, url):
+                print(
+                    _WELCOME.format(url=url, command=sys.argv[0], kubeconfig=kubeconfig), flush=True
+                )
+                await asyncio.gather(monitor.run(), play(server))
+
+
+def _write_kubeconfig(path: Path, server_url: str) -> None:
+    config = {
+        "current-context": "demo",
+        "contexts": [{"name": "demo", "context": {"cluster": "demo"}}],
+        "clusters": [{"name": "demo", "cluster": {"server": server_url}}],
+    }
+    path.write_text(json.dumps(config))

@@ -1,0 +1,47 @@
+"""Fills the embedded API server with the cast, and keeps it moving."""
+
+import asyncio
+import time
+
+from kube_resize_exporter.demo import cast
+from kube_resize_exporter.demo.apiserver import ApiServer, Object
+from kube_resize_exporter.demo.recording import frames, node, settled_pod
+
+_LEAD_IN_SECONDS = 2
+
+
+def set_the_stage(server: ApiServer) -> None:
+    now = time.time()
+    for name, kubelet_version in cast.NODES.items():
+        server.put(node(name, kubelet_version))
+    for bystander in cast.BYSTANDERS:
+        server.put(settled_pod(bystander, now))
+    for stuck in cast.STUCK:
+        server.put(
+            frames(stuck.recording, stuck.workload, now - stuck.age, stuck.initiator)[-1].pod
+        )
+
+
+async def play(server: ApiServer) -> None:
+    await asyncio.gather(*(_loop(server, role) for role in cast.LOOPING))
+
+
+async def _loop(server: ApiServer, role: cast.Looping) -> None:
+    while True:
+        requested_at = time.time() + _LEAD_IN_SECONDS
+        settled, *story = frames(role.recording, role.workload, requested_at, role.initiator)
+        blocker = settled_pod(role.blocked_by, time.time()) if role.blocked_by else None
+        if blocker:
+            server.put(blocker)
+        server.put(settled.pod)
+        for frame in story:
+            await asyncio.sleep(frame.time - time.time())
+            if blocker and _is_admitted(frame.pod):
+                server.delete(blocker)
+            (server.delete if frame.deleted else server.put)(frame.pod)
+        await asyncio.sleep(role.rest)
+        server.delete(story[-1].pod)
+
+
+def _is_admitted(pod: Object) -> bool:
+    return any(c["type"] == "PodResizeInProgress" for c in pod["status"]["conditions"])

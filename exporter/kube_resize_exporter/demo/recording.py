@@ -1,0 +1,87 @@
+"""A recorded pod's frames, moved to another time and given another identity."""
+
+import json
+import random
+import re
+import uuid
+import zlib
+from dataclasses import dataclass
+from importlib.resources import files
+
+from kube_resize_exporter.demo.apiserver import Object
+from kube_resize_exporter.demo.cast import Bystander, Workload
+from kube_resize_exporter.kube.schema import parse_time
+from kube_resize_exporter.resize.explain import timestamp
+
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
+_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+
+
+@dataclass(frozen=True)
+class Frame:
+    time: float
+    deleted: bool
+    pod: Object
+
+
+def frames(
+    recording: str, workload: Workload, requested_at: float, initiator: str = ""
+) -> list[Frame]:
+    """Each recording is cut so that its first frame is settled, and its second is the request."""
+    lines = _read(f"{recording}.jsonl").splitlines()
+    shift = requested_at - _seconds(json.loads(lines[1])["time"])
+    identity = _identity(workload)
+
+    def frame(line: str) -> Frame:
+        event = json.loads(_TIMESTAMP.sub(lambda old: timestamp(_seconds(old[0]) + shift), line))
+        pod = event["object"]
+        pod["metadata"] |= identity
+        pod["spec"]["nodeName"] = workload.node
+        for entry in pod["metadata"]["managedFields"]:
+            if entry.get("subresource") == "resize":
+                entry["manager"] = initiator
+        return Frame(_seconds(event["time"]) + shift, event["type"] == "DELETED", pod)
+
+    return [frame(line) for line in lines]
+
+
+def settled_pod(bystander: Bystander, now: float) -> Object:
+    pod = frames("cpu-up", bystander.workload, now)[0].pod
+    requests = {"cpu": bystander.cpu, "memory": bystander.memory}
+    resources = {"requests": requests, "limits": {"memory": bystander.memory}}
+    pod["spec"]["containers"][0]["resources"] = resources
+    pod["status"]["containerStatuses"][0] |= {
+        "resources": resources,
+        "allocatedResources": requests,
+    }
+    return pod
+
+
+def node(name: str, kubelet_version: str) -> Object:
+    recorded: Object = json.loads(_read("node.json"))
+    recorded["metadata"] = {"name": name, "uid": str(uuid.uuid4())}
+    recorded["status"]["nodeInfo"]["kubeletVersion"] = kubelet_version
+    return recorded
+
+
+def _identity(workload: Workload) -> Object:
+    owner_kind, owner, labels = workload.kind, workload.name, {"app": workload.name}
+    if workload.kind == "Deployment":
+        labels["pod-template-hash"] = f"{zlib.crc32(workload.name.encode()):08x}"
+        owner_kind, owner = "ReplicaSet", f"{workload.name}-{labels['pod-template-hash']}"
+    suffix = "0" if workload.kind == "StatefulSet" else "".join(random.sample(_SUFFIX_LETTERS, 5))
+    return {
+        "name": f"{owner}-{suffix}",
+        "namespace": workload.namespace,
+        "uid": str(uuid.uuid4()),
+        "labels": labels,
+        "ownerReferences": [{"kind": owner_kind, "name": owner, "controller": True}],
+    }
+
+
+def _read(name: str) -> str:
+    return (files(__package__) / "recordings" / name).read_text("utf-8")
+
+
+def _seconds(text: str) -> float:
+    return parse_time(text) or 0

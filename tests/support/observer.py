@@ -1,0 +1,89 @@
+"""The exporter without its I/O: give it events and a clock, and read its metrics."""
+
+import json
+
+from prometheus_client import generate_latest
+
+from kube_resize_exporter.kube.decode import NODES, PODS
+from kube_resize_exporter.kube.health import WatchHealth
+from kube_resize_exporter.metrics.collector import collect
+from kube_resize_exporter.resize.cluster import Cluster, Settings
+from kube_resize_exporter.resize.explain import explain_all
+from tests.support.pods import EPOCH
+from tests.support.scrape import Scrape
+
+
+def _decoded(item):
+    return (NODES if item["kind"] == "Node" else PODS).object(json.dumps(item).encode())
+
+
+class Observer:
+    """Times are seconds from the test's own zero. The clock stays where it was last set."""
+
+    def __init__(self, *items, at=0, **settings):
+        self.facts = []
+        self.skips = []
+        self.cluster = Cluster(
+            Settings(**settings),
+            on_fact=lambda ref, fact: self.facts.append(fact),
+            on_skip=lambda kind, item: self.skips.append(item),
+        )
+        self.now = EPOCH + at
+        for item in items:
+            self.see(item)
+
+    def see(self, item, at=None):
+        self._store(item).update(_decoded(item), self._clock(at))
+        return item
+
+    def delete(self, item, at=None):
+        self._store(item).delete(_decoded(item), self._clock(at))
+
+    def relist(self, *pods, at=None, namespace=""):
+        listing = self.cluster.pods.listing(namespace)
+        for pod in pods:
+            listing.add(_decoded(pod))
+        listing.commit(self._clock(at))
+
+    def scrape(self, at=None):
+        snapshot = self.cluster.snapshot(self._clock(at))
+        watches = [WatchHealth("pods"), WatchHealth("nodes")]
+        return Scrape(generate_latest(collect(snapshot, watches, self.cluster.settings)).decode())
+
+    def explanations(self, at=None):
+        return explain_all(self.cluster.snapshot(self._clock(at)))
+
+    @property
+    def states(self):
+        """When the one outstanding pod entered each of its states."""
+        entered = self.scrape().by("state", "pod_state_timestamp_seconds")
+        return {state: time - EPOCH for state, time in entered.items()}
+
+    @property
+    def requested_at(self):
+        return self.scrape().value("pod_requested_timestamp_seconds") - EPOCH
+
+    @property
+    def counters(self):
+        """The resize counters that have moved."""
+        scrape = self.scrape()
+        names = ("started", "deferred", "infeasible", "errors")
+        moved = {name: total for name in names if (total := scrape.total(f"{name}_total"))}
+        return moved | scrape.by("outcome", "finished_total")
+
+    @property
+    def durations(self):
+        """The count and sum of each outcome that has any."""
+        scrape = self.scrape()
+        return {
+            outcome: (count, scrape.value("duration_seconds_sum", outcome=outcome))
+            for outcome, count in scrape.by("outcome", "duration_seconds_count").items()
+        }
+
+    def _store(self, item):
+        return self.cluster.nodes if item["kind"] == "Node" else self.cluster.pods
+
+    def _clock(self, at):
+        if at is not None:
+            self.now = EPOCH + at
+        return self.now

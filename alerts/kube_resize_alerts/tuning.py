@@ -30,10 +30,14 @@ class Duration:
 
 class Tuning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
     enabled: bool = True
-    severity: Annotated[str, Meta(pattern=r"\A[\w.-]+\Z")] = "warning"
+    severity: str = "warning"
     for_: Duration = field(default=Duration("0s"), name="for")
     # Long enough for an exporter to restart, or for a pod to leave a state and come back.
     keep_firing_for: Duration = Duration("5m")
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-zA-Z0-9_-]+", self.severity):
+            raise ValueError(f"severity {self.severity!r} is not one word, such as critical")
 
     def values(self) -> dict[str, object]:
         """The settings as a file holds them."""
@@ -51,6 +55,7 @@ class TimeTuning(Tuning, frozen=True, kw_only=True):
     threshold: Duration
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.threshold.seconds:
             raise ValueError("threshold must be longer than 0s")
 

@@ -11,6 +11,7 @@ from kube_resize_alerts import settings
 from kube_resize_alerts.alert import Installation
 from kube_resize_alerts.layout import lay_out
 from kube_resize_alerts.registry import ALERTS
+from kube_resize_exporter.metrics.catalogue import METRICS
 from kube_resize_exporter.metrics.promql import Queries
 
 MANUAL = Path(__file__).parents[3] / "docs/alerts.md"
@@ -56,6 +57,16 @@ def test_the_manual_gives_the_defaults(alert):
     defaults = alert.defaults.values()
     columns = (defaults.get(key, "") for key in ("threshold", "for", "keepFiringFor", "severity"))
     assert [cell.strip() for cell in row.split("|")[3:-1]] == list(map(str, columns))
+
+
+def test_the_runbooks_name_real_metrics_in_valid_queries():
+    text = "".join(path.read_text() for path in MANUAL.with_name("runbooks").iterdir())
+    named = set(re.findall(r"kube_resize_\w+", text))
+    assert named
+    assert named - {metric.name for metric in METRICS} == set()
+    for block in re.findall(r"(?s)```promql\n(.*?)```", text):
+        for query in re.findall(r"(?m)^[^#\n].*", block):
+            promql_parser.parse(query)
 
 
 def test_the_manuals_example_is_valid():

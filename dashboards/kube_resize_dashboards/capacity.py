@@ -1,0 +1,177 @@
+"""Capacity: what does the cluster reserve while resizes are outstanding, and where is room?"""
+
+from grafanalib import core as grafana
+
+from kube_resize_dashboards import node_agent, shared, style
+from kube_resize_dashboards.layout import Line, Row, dashboard
+from kube_resize_dashboards.navigation import (
+    IN_NAMESPACES,
+    ON_NODES,
+    Page,
+    cluster_variables,
+    variable,
+)
+from kube_resize_dashboards.panels import graph, stat
+from kube_resize_dashboards.queries import PanelQueries
+from kube_resize_dashboards.style import RESOURCES, Resource
+from kube_resize_dashboards.tables import Label, Value, table
+from kube_resize_exporter.metrics import catalogue
+from kube_resize_exporter.metrics.catalogue import Metric
+
+_GAPS = (
+    "**over**: still reserved beyond the spec, by unfinished shrinks. "
+    "**under**: in the spec but not reserved, because it is infeasible. "
+    "**unmet**: asked for and not delivered, deferred growth included."
+)
+_GAP_NAMES = {"over": "reserved over spec", "under": "reserved under spec", "unmet": "unmet demand"}
+_GAP_COLORS = {"over": style.MAGENTA, "under": style.PEACH, "unmet": style.CYAN}
+
+
+def build(installation: PanelQueries) -> grafana.Dashboard:
+    queries = installation.in_selected_cluster()
+    variables = [
+        *cluster_variables(installation),
+        variable("namespace", "Namespace", queries.select(catalogue.OUTSTANDING_PODS), multi=True),
+        variable("node", "Node", queries.select(catalogue.NODE_UNMET_REQUESTS), multi=True),
+    ]
+    totals = [_gaps_now(queries, resource) for resource in RESOURCES]
+    rows = [
+        Row(
+            None,
+            [
+                Line(3, [*totals, shared.exporter_health(queries)], widths=[10, 10, 4]),
+                Line(7, [_nodes(queries)]),
+            ],
+        ),
+        Row(
+            "Namespaces, on all nodes",
+            [
+                Line(7, [_requests(queries, resource) for resource in RESOURCES]),
+                Line(7, [_gaps_over_time(queries, resource) for resource in RESOURCES]),
+                Line(7, [_namespaces(queries)]),
+            ],
+        ),
+        Row("Pods", [Line(6, [_pods(queries, resource)]) for resource in RESOURCES]),
+        node_agent.row(queries),
+    ]
+    about = "What the scheduler reserves while resizes are outstanding, and where there is room."
+    return dashboard(Page.CAPACITY, about, variables, rows)
+
+
+def _gaps(queries: PanelQueries, resource: Resource, *by: str) -> dict[str, str]:
+    where = {"resource": resource.label, **IN_NAMESPACES}
+    return {
+        "over": queries.sum_now(catalogue.NAMESPACE_REQUEST_GAP, *by, direction="over", **where),
+        "under": queries.sum_now(catalogue.NAMESPACE_REQUEST_GAP, *by, direction="under", **where),
+        "unmet": queries.sum_now(catalogue.NAMESPACE_UNMET_REQUESTS, *by, **where),
+    }
+
+
+def _spelled_out(by_gap: dict[str, str]) -> dict[str, str]:
+    return {_GAP_NAMES[gap]: value for gap, value in by_gap.items()}
+
+
+def _gaps_now(queries: PanelQueries, resource: Resource) -> grafana.Stat:
+    return stat(
+        f"{resource.title} gap and unmet demand, on all nodes",
+        _GAPS,
+        _spelled_out(_gaps(queries, resource)),
+        unit=resource.unit,
+    )
+
+
+def _requests(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
+    stages = {
+        "desired": catalogue.NAMESPACE_DESIRED_REQUESTS,
+        "actual": catalogue.NAMESPACE_ACTUAL_REQUESTS,
+        "effective": catalogue.NAMESPACE_EFFECTIVE_REQUESTS,
+    }
+    about = "Summed over all pods of the selected namespaces."
+    return shared.requests(queries, resource, about, stages, IN_NAMESPACES)
+
+
+def _gaps_over_time(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
+    gaps = _gaps(queries, resource)
+    return graph(
+        f"{resource.title} gap and unmet demand",
+        f"{_GAPS} The gap under is drawn below zero.",
+        _spelled_out(gaps | {"under": f"0 - {gaps['under']}"}),
+        unit=resource.unit,
+        overrides=style.series_colors(_spelled_out(_GAP_COLORS)),
+    )
+
+
+def _namespaces(queries: PanelQueries) -> grafana.Table:
+    resizing = f"{queries.sum_now(catalogue.OUTSTANDING_PODS, 'namespace', **IN_NAMESPACES)} > 0"
+    among_them = f"and on ({queries.labels('namespace')}) ({resizing})"
+    return table(
+        "Gap and unmet demand by namespace",
+        f"Namespaces with an outstanding resize. {_GAPS}",
+        [
+            shared.NAMESPACE,
+            Value("Pods resizing", resizing, style.COUNT),
+            *(
+                Value(f"{resource.title} {name}", f"{gap} {among_them}", resource.unit)
+                for resource in RESOURCES
+                for name, gap in _gaps(queries, resource, "namespace").items()
+            ),
+        ],
+        sort_by="Pods resizing",
+    )
+
+
+def _pods(queries: PanelQueries, resource: Resource) -> grafana.Table:
+    where = {"resource": resource.label, **IN_NAMESPACES, **ON_NODES}
+    gap = queries.now(catalogue.POD_REQUEST_GAP, **where)
+    # A size and a direction instead of a sign, so that the largest gaps of both kinds sort first.
+    size = " or ".join(
+        f'label_replace({sign}{gap} > 0, "direction", "{direction}", "", "")'
+        for sign, direction in (("", "over"), ("-", "under"))
+    )
+
+    def stage(title: str, metric: Metric) -> Value:
+        return Value(title, f"{queries.now(metric, **where)} and {gap} != 0", resource.unit)
+
+    return table(
+        f"{resource.title}: pods with the largest gaps",
+        "Pods for which the scheduler reserves more than their spec requests (over) or less "
+        "(under). A deferred growth has no gap: it is reserved while it waits.",
+        [
+            shared.NAMESPACE,
+            shared.LINKED_POD,
+            *shared.WORKLOAD,
+            stage("Desired", catalogue.POD_DESIRED_REQUESTS),
+            stage("Actual", catalogue.POD_ACTUAL_REQUESTS),
+            stage("Effective", catalogue.POD_EFFECTIVE_REQUESTS),
+            Value("Gap", size, resource.unit),
+            Label("Direction", "direction", mapping=style.colored(_GAP_COLORS), width=100),
+        ],
+        sort_by="Gap",
+    )
+
+
+def _nodes(queries: PanelQueries) -> grafana.Table:
+    figures = {
+        "allocatable": catalogue.NODE_ALLOCATABLE,
+        "headroom": catalogue.NODE_HEADROOM,
+        "unmet": catalogue.NODE_UNMET_REQUESTS,
+    }
+
+    def figure(resource: Resource, name: str) -> Value:
+        values = queries.now(figures[name], resource=resource.label, **ON_NODES)
+        per_node = f"max by ({queries.labels('node')}) ({values})"
+        return Value(f"{resource.title} {name}", per_node, resource.unit)
+
+    return table(
+        "Nodes",
+        "Nodes with an outstanding resize in any namespace, or every node with `--all-nodes`. "
+        "Headroom is allocatable less what the node's pods hold; it is blank if the exporter "
+        "cannot see the node or all of its pods.",
+        [
+            Label("Node", "node"),
+            Label("Kubelet", "kubelet_version"),
+            *(figure(resource, name) for resource in RESOURCES for name in figures),
+        ],
+        labels_from=[queries.now(catalogue.NODE_INFO, **ON_NODES)],
+        sort_by="CPU unmet",
+    )

@@ -1,0 +1,76 @@
+"""The `resize-dashboards` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from kube_resize_dashboards import files
+from kube_resize_dashboards.queries import NODE_AGENT_SELECTOR, PanelQueries
+from kube_resize_exporter.metrics import catalogue, promql
+
+_METRIC_LABELS = {label for metric in catalogue.METRICS for label in metric.labels}
+# Panels group by these, so none of them can also stand for the cluster.
+_TAKEN_LABELS = _METRIC_LABELS | {"instance", "le", "code"}
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+@app.command()
+def write_dashboards(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where to write them. It is created if need be.")
+    ],
+    job_selector: Annotated[
+        str, typer.Option(metavar="MATCHERS", help="Selects the exporter's series.")
+    ] = promql.JOB_SELECTOR,
+    apiserver_selector: Annotated[
+        str, typer.Option(metavar="MATCHERS", help="Selects the API server's series.")
+    ] = promql.APISERVER_SELECTOR,
+    node_agent_selector: Annotated[
+        str, typer.Option(metavar="MATCHERS", help="Selects the node agent's series.")
+    ] = NODE_AGENT_SELECTOR,
+    cluster_label: Annotated[
+        str, typer.Option(metavar="NAME", help="The label that tells clusters apart.")
+    ] = promql.CLUSTER_LABEL,
+) -> None:
+    """Write the Grafana dashboards for kube-resize-exporter, one JSON file each."""
+    queries = PanelQueries(
+        job_selector=_selector("--job-selector", job_selector),
+        apiserver_selector=_selector("--apiserver-selector", apiserver_selector),
+        node_agent_selector=_selector("--node-agent-selector", node_agent_selector),
+        cluster_label=_cluster_label(cluster_label),
+    )
+    if pinned := promql.pinned_labels(job_selector) & _METRIC_LABELS:
+        _fail(f"--job-selector: the metrics set {min(pinned)} themselves, so this would hide most")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        for name, text in files.render(queries).items():
+            (out / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        _fail(f"--out: cannot write to {str(out)!r}: {error.strerror}")
+
+
+def _selector(flag: str, text: str) -> str:
+    if not promql.is_selector(text):
+        _fail(f'{flag}: {text!r} is not label matchers without braces, such as job="a", env=~"b|c"')
+    # Grafana reads a variable's query with a pattern that stops at the end of a line.
+    return text.replace("\n", " ").strip()
+
+
+def _cluster_label(name: str) -> str:
+    if not promql.is_label_name(name) or name.startswith("__"):
+        _fail(f"--cluster-label: {name!r} is not a label name")
+    if name in _TAKEN_LABELS:
+        _fail(f"--cluster-label: {name!r} already has another meaning in these queries")
+    return name
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"resize-dashboards: {message}", file=sys.stderr)
+    raise typer.Exit(2)
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,179 @@
+"""Overview: is anything stuck, and how do resizes fare?"""
+
+from grafanalib import core as grafana
+
+from kube_resize_dashboards import shared, style
+from kube_resize_dashboards.layout import Line, Row, dashboard
+from kube_resize_dashboards.navigation import IN_NAMESPACES, Page, cluster_variables, variable
+from kube_resize_dashboards.panels import bars, graph, stat
+from kube_resize_dashboards.queries import RANGE, STEP, PanelQueries
+from kube_resize_exporter.metrics import catalogue
+from kube_resize_exporter.metrics.promql import Match
+
+_EVERY_NAMESPACE = "It covers every namespace, whichever are selected."
+
+
+def build(installation: PanelQueries) -> grafana.Dashboard:
+    queries = installation.in_selected_cluster()
+    namespaces = queries.select(catalogue.OUTSTANDING_PODS)
+    return dashboard(
+        Page.OVERVIEW,
+        "Whether any in-place pod resize is stuck, whose it is and why.",
+        [
+            *cluster_variables(installation),
+            variable("namespace", "Namespace", namespaces, multi=True),
+        ],
+        [_now(queries), _history(queries), _durations(queries), _exporter(queries)],
+    )
+
+
+def _now(queries: PanelQueries) -> Row:
+    states = stat(
+        "Pods by state",
+        "Pods with an outstanding resize. One can be in two states.",
+        _pods_by_state(queries),
+        overrides=[
+            style.override(state, {"thresholds": style.thresholds(style.PLAIN, (1, color))})
+            for state, color in style.STATE_COLORS.items()
+        ],
+    )
+    completed = stat(
+        "Completed",
+        "The share that completed, of the resizes that ended in the time range. The rest were "
+        "superseded or reverted, or lost their pod.",
+        queries.count(catalogue.FINISHED, outcome="completed", **IN_NAMESPACES)
+        + f" / {queries.count(catalogue.FINISHED, **IN_NAMESPACES)}",
+        unit=style.SHARE,
+        mappings=[style.special("nan", "None ended")],
+    )
+    duration = stat(
+        "p95 duration",
+        "95% of the resizes that completed in the time range took less, as estimated from "
+        f"histogram buckets. {_EVERY_NAMESPACE}",
+        queries.quantile(0.95, catalogue.DURATION, RANGE, outcome="completed"),
+        unit=style.SECONDS,
+        mappings=[style.special("nan", "None timed")],
+    )
+    headline = [
+        shared.stuck_pods(queries, IN_NAMESPACES),
+        states,
+        shared.oldest_age(queries, IN_NAMESPACES),
+        completed,
+        duration,
+        shared.exporter_health(queries),
+    ]
+    outstanding = shared.outstanding_resizes(
+        queries, IN_NAMESPACES, shared.NAMESPACE, shared.LINKED_POD, *shared.WORKLOAD
+    )
+    return Row(None, [Line(3, headline, widths=[3, 9, 3, 3, 3, 3]), Line(9, [outstanding])])
+
+
+def _pods_by_state(queries: PanelQueries) -> dict[str, str]:
+    """A query for each state, because Prometheus returns series in no fixed order."""
+    return {
+        state: queries.sum_now(catalogue.PODS, state=state, **IN_NAMESPACES)
+        for state in style.STATE_COLORS
+    }
+
+
+def _history(queries: PanelQueries) -> Row:
+    states = graph(
+        "Pods by state over time",
+        "Pods with an outstanding resize. One that is in two states counts in both.",
+        _pods_by_state(queries),
+        unit=style.COUNT,
+        overrides=style.series_colors(style.STATE_COLORS),
+        stacked=True,
+    )
+    rates = graph(
+        "Resizes by outcome",
+        "How many resizes ended each minute, and how.",
+        {"{{outcome}}": queries.per_minute(catalogue.FINISHED, "outcome", **IN_NAMESPACES)},
+        unit=style.PER_MINUTE,
+        overrides=style.series_colors(style.OUTCOME_COLORS),
+        stacked=True,
+    )
+    deferred, infeasible, errors = (
+        bars(
+            f"Entered {state}, by cause",
+            f"Resizes that entered the {state} state in the time range, each counted once. "
+            "Those that were in it before the exporter started do not count.",
+            {"{{cause}}": f"sort_desc({queries.count(counter, 'cause', **IN_NAMESPACES)})"},
+            color=style.STATE_COLORS[state],
+        )
+        for state, counter in (
+            ("deferred", catalogue.DEFERRED),
+            ("infeasible", catalogue.INFEASIBLE),
+            ("error", catalogue.ERRORS),
+        )
+    )
+    refusals = bars(
+        "Refused by the API server",
+        "Resize requests refused in the time range, by the API server's own metrics. They never "
+        "reach the pod, so no other panel shows them. **403**: over a quota, against a policy or, "
+        "from Kubernetes 1.36, larger than the node. **422**: not possible in place. "
+        + _EVERY_NAMESPACE,
+        {"HTTP {{code}}": queries.refusals()},
+        color=style.GREY,
+        no_value="API server not scraped",
+    )
+    abandoned = shared.outcomes(
+        queries,
+        "Abandoned resizes",
+        {"outcome": Match("!~", "completed|superseded"), **IN_NAMESPACES},
+        shared.NAMESPACE,
+        *shared.WORKLOAD,
+    )
+    lines = [
+        Line(7, [states, rates]),
+        Line(7, [deferred, infeasible]),
+        Line(4, [errors, refusals]),
+        Line(6, [abandoned]),
+    ]
+    return Row("Outcomes and causes", lines)
+
+
+def _durations(queries: PanelQueries) -> Row:
+    percentiles = graph(
+        "Time to complete",
+        f"From the request to completion, estimated from histogram buckets. {_EVERY_NAMESPACE}",
+        {
+            f"p{percent}": queries.quantile(
+                percent / 100, catalogue.DURATION, STEP, outcome="completed"
+            )
+            for percent in (50, 95, 99)
+        },
+        unit=style.SECONDS,
+        overrides=style.series_colors({"p50": "green", "p95": style.CYAN, "p99": style.MAGENTA}),
+        sparse=True,
+    )
+    stays = graph(
+        "p95 time in each state",
+        "Measured when a pod leaves the state, so a pod that is still stuck does not count yet. "
+        + _EVERY_NAMESPACE,
+        {"{{state}}": queries.quantile(0.95, catalogue.STATE_DURATION, STEP, "state")},
+        unit=style.SECONDS,
+        overrides=style.series_colors(style.STATE_COLORS),
+        sparse=True,
+    )
+    return Row("Durations, in all namespaces", [Line(7, [percentiles, stays])])
+
+
+def _exporter(queries: PanelQueries) -> Row:
+    watch = queries.labels("shard", "resource")
+    silence = f"time() - min by ({watch}) ({queries.select(catalogue.LAST_CONTACT)})"
+    freshness = graph(
+        "Time since the API server was heard",
+        "For the replica of each shard that is furthest behind. In a quiet cluster it can rise to "
+        "`--watch-timeout`, 5 minutes by default.",
+        {"{{resource}}, shard {{shard}}": silence},
+        unit=style.SECONDS,
+    )
+    working = f"min by ({watch}, instance) ({queries.select(catalogue.WATCH_UP)})"
+    replicas = graph(
+        "Replicas watching",
+        "Replicas of each shard that are scraped and whose watches all work.",
+        {"{{resource}}, shard {{shard}}": f"sum by ({watch}) ({working})"},
+        unit=style.COUNT,
+    )
+    return Row("Exporter", [Line(6, [freshness, replicas])])

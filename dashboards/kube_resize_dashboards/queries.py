@@ -1,0 +1,114 @@
+"""The shared PromQL, narrowed to the selected cluster, and what only dashboards ask of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Self
+
+from kube_resize_exporter.metrics import catalogue
+from kube_resize_exporter.metrics.catalogue import Metric
+from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS, Match, Queries
+
+NODE_AGENT_SELECTOR = 'job="kube-resize-node-agent"'
+
+RANGE = "$__range"
+STEP = "$__rate_interval"
+
+Where = Mapping[str, str | Match]
+
+
+class Health(IntEnum):
+    """How far the exporter's data can be trusted. The worst that applies is shown."""
+
+    CURRENT = 0
+    PODS_OMITTED = 1
+    WATCH_FAILING = 2
+    STALE = 3
+    SHARD_MISSING = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelQueries(Queries):
+    node_agent_selector: str = NODE_AGENT_SELECTOR
+
+    def in_selected_cluster(self) -> Self:
+        # Without a cluster label the variable is empty, which matches series that lack the label.
+        cluster = f'{self.cluster_label}="$cluster"'
+        return replace(
+            self,
+            job_selector=f"{self.job_selector}, {cluster}",
+            apiserver_selector=f"{self.apiserver_selector}, {cluster}",
+            node_agent_selector=f"{self.node_agent_selector}, {cluster}",
+        )
+
+    def now(self, metric: Metric, /, **where: str | Match) -> str:
+        """A gauge's series, each once, from the replicas that are up to date."""
+        return self.distinct(metric, self.current(self.select(metric, **where)))
+
+    def sum_now(self, metric: Metric, /, *by: str, **where: str | Match) -> str:
+        """A gauge's sum. There is none while a shard is missing, as it would be too low."""
+        total = self.total(metric, self.current(self.select(metric, **where)), *by)
+        return f"({total} unless on ({self.labels()}) ({self.lacks_a_shard()}))"
+
+    def count(self, counter: Metric, /, *by: str, **where: str | Match) -> str:
+        """Events in the dashboard's time range, rounded because increase() extrapolates."""
+        increase = f"round(increase({self.select(counter, **where)}[{RANGE}]))"
+        return self.total(counter, increase, *by)
+
+    def per_minute(self, counter: Metric, /, *by: str, **where: str | Match) -> str:
+        return "60 * " + self.total(counter, f"rate({self.select(counter, **where)}[{STEP}])", *by)
+
+    def quantile(
+        self, share: float, histogram: Metric, window: str, /, *by: str, **where: str | Match
+    ) -> str:
+        """NaN if nothing was observed in the window."""
+        rate = f"rate({self.select(histogram, '_bucket', **where)}[{window}])"
+        buckets = f"sum by ({self.labels(*by, 'le')}) ({self.distinct(histogram, rate, 'le')})"
+        return f"histogram_quantile({share}, {buckets})"
+
+    def last_time(self, timestamp: Metric, /, *by: str, **where: str | Match) -> str:
+        """The newest value of a timestamp within the time range, in Grafana's milliseconds."""
+        selected = self.select(timestamp, **where)
+        newest = f"max by ({self.labels(*by)}) (max_over_time({selected}[{RANGE}]))"
+        # The exporter keeps these for an hour, so a series in the range may tell of an older event.
+        return f"1000 * ({newest} > time() - ${{__range_s}})"
+
+    def lacks_a_shard(self) -> str:
+        expected = self.select(catalogue.TOTAL_SHARDS)
+        seen = f"count by ({self.labels()}) (group by ({self.labels('shard')}) ({expected}))"
+        return f"max by ({self.labels()}) ({expected}) > {seen}"
+
+    def health(self) -> str:
+        """A `Health`, or nothing without an exporter. One sound replica of each shard is enough."""
+        contact = self.distinct(
+            catalogue.LAST_CONTACT, self.select(catalogue.LAST_CONTACT, resource="pods")
+        )
+        worst_first = {
+            Health.SHARD_MISSING: self.lacks_a_shard(),
+            Health.STALE: f"time() - {contact} > {MAX_REPLICA_LAG_SECONDS}",
+            Health.WATCH_FAILING: f"{self.now(catalogue.WATCH_UP, resource='pods')} == 0",
+            Health.PODS_OMITTED: f"{self.now(catalogue.OMITTED_PODS)} > 0",
+            Health.CURRENT: contact,
+        }
+        return " or ".join(
+            f"{health.value} * group by ({self.labels()}) ({condition})"
+            for health, condition in worst_first.items()
+        )
+
+    def or_zero(self, expr: str) -> str:
+        """Zero for an empty answer, but only if the exporter would have shown what there is."""
+        return f"{expr} or ({self.health()}) == {Health.CURRENT.value}"
+
+    def refusals(self) -> str:
+        """Resizes that the API server refused, by code; nothing if it is not scraped."""
+        refused = self.refused_resizes()
+        up = f"up{{{self.apiserver_selector}}}"
+        # A series appears with its first refusal, which increase() would therefore miss.
+        new = (
+            f"({refused} unless {refused} offset {RANGE}) "
+            f"and on ({self.labels('instance')}) {up} offset {RANGE} == 1"
+        )
+        counts = f"sum by ({self.labels('code')}) ({new} or round(increase({refused}[{RANGE}])))"
+        scraped = f"group by ({self.labels()}) ({up} == 1)"
+        none = f'label_replace(0 * {scraped}, "code", "403 or 422", "", "")'
+        return f"{counts} or on ({self.labels()}) {none}"

@@ -1,0 +1,111 @@
+"""Tables, declared as columns. Grafana merges their queries' rows on the labels they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grafanalib import core as grafana
+
+from kube_resize_dashboards.panels import DATASOURCE, target
+from kube_resize_dashboards.style import NO_THRESHOLDS, Json, override
+
+# True both of a quiet cluster and of a missing exporter; the Exporter tile tells which.
+NONE_REPORTED = "None reported"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column:
+    width: int | None = None
+    min_width: int | None = None
+    mapping: Json | None = None
+    thresholds: Json | None = None
+    link: Json | None = None
+
+    def options(self) -> Json:
+        is_colored = self.mapping or self.thresholds
+        options = {
+            "noValue": "-",
+            "custom.width": self.width,
+            "custom.minWidth": self.min_width,
+            "custom.cellOptions": is_colored and {"type": "color-text"},
+            "mappings": self.mapping and [self.mapping],
+            "thresholds": self.thresholds,
+            "links": self.link and [self.link],
+        }
+        return {key: value for key, value in options.items() if value}
+
+
+@dataclass(frozen=True)
+class Label(Column):
+    title: str
+    label: str
+
+    def options(self) -> Json:
+        # Otherwise Grafana would show a pod named 1e3 as 1000.
+        return {"unit": "string", **super().options()}
+
+
+class OwnerLabel(Label):
+    """A label from an ownerReference, which can hold any text.
+
+    Grafana decodes a link after filling it in, so an `&` would set variables of its own. Links use
+    the displayed text, in which this masks the characters that no workload's name can have.
+    """
+
+    def options(self) -> Json:
+        mask = {"pattern": "/[^a-zA-Z0-9.-]/g", "result": {"text": "?"}}
+        return {**super().options(), "mappings": [{"type": "regex", "options": mask}]}
+
+
+@dataclass(frozen=True)
+class Value(Column):
+    title: str
+    expr: str
+    unit: str
+
+    def options(self) -> Json:
+        return {"unit": self.unit, "custom.align": "right", **super().options()}
+
+
+def table(
+    title: str,
+    description: str,
+    columns: Sequence[Label | Value],
+    *,
+    sort_by: str,
+    descending: bool = True,
+    labels_from: Sequence[str] = (),
+) -> grafana.Table:
+    """`labels_from` are queries that add labels to the rows, and no column of values."""
+    exprs = [column.expr for column in columns if isinstance(column, Value)] + [*labels_from]
+    targets = [target(i, expr, format="table", instant=True) for i, expr in enumerate(exprs)]
+    value_fields = iter([f"Value #{t.refId}" for t in targets] if len(targets) > 1 else ["Value"])
+    titles = {
+        column.label if isinstance(column, Label) else next(value_fields): column.title
+        for column in columns
+    }
+    organize = {
+        "includeByName": dict.fromkeys(titles, True),
+        "excludeByName": {},
+        "indexByName": {field: index for index, field in enumerate(titles)},
+        "renameByName": titles,
+    }
+    custom = {
+        "cellOptions": {"type": "auto"},
+        "inspect": False,
+        "minWidth": 80,
+        "displayMode": None,
+    }
+    return grafana.Table(
+        title=title,
+        description=description,
+        dataSource=DATASOURCE,
+        targets=targets,
+        transformations=[{"id": "merge", "options": {}}, {"id": "organize", "options": organize}],
+        overrides=[override(column.title, column.options()) for column in columns],
+        sortBy=[grafana.TableSortByField(displayName=sort_by, desc=descending)],
+        thresholds=NO_THRESHOLDS["steps"],
+        extraJson={
+            "fieldConfig": {"defaults": {"custom": custom, "noValue": NONE_REPORTED}},
+            "options": {"frameIndex": 0, "cellHeight": "sm"},
+        },
+    )

@@ -1,0 +1,161 @@
+"""Workload: what happened to the resizes of one workload's pods?"""
+
+from grafanalib import core as grafana
+
+from kube_resize_dashboards import shared, style
+from kube_resize_dashboards.layout import Line, Row, dashboard
+from kube_resize_dashboards.navigation import Page, cluster_variables, variable
+from kube_resize_dashboards.panels import graph, timeline
+from kube_resize_dashboards.queries import PanelQueries, Where
+from kube_resize_dashboards.style import RESOURCES, Resource
+from kube_resize_dashboards.tables import NONE_REPORTED, Label, Value, table
+from kube_resize_exporter.metrics import catalogue
+from kube_resize_exporter.metrics.promql import Match
+
+# An ownerReference can hold any text, and Grafana does not escape a double quote by default.
+# Percent-encoding leaves the name of a real workload as it is, and makes any other harmless.
+_WORKLOAD = {
+    "namespace": "$namespace",
+    "workload_type": "${workload_type:percentencode}",
+    "workload": "${workload:percentencode}",
+}
+_PODS: Where = {**_WORKLOAD, "pod": Match("=~", "$pod")}
+
+
+def build(installation: PanelQueries) -> grafana.Dashboard:
+    queries = installation.in_selected_cluster()
+    headline = [
+        shared.stuck_pods(queries, _PODS),
+        shared.oldest_age(queries, _PODS),
+        shared.exporter_health(queries),
+    ]
+    rows = [
+        Row(
+            None,
+            [
+                Line(3, headline),
+                Line(6, [shared.outstanding_resizes(queries, _PODS, shared.POD)]),
+                Line(7, [_states(queries), _ages(queries)]),
+            ],
+        ),
+        Row(
+            "Requests and limits",
+            [
+                Line(7, [_requests(queries, resource) for resource in RESOURCES]),
+                *(Line(5, [_containers(queries, resource)]) for resource in RESOURCES),
+            ],
+        ),
+        Row(
+            "Aftermath",
+            [
+                Line(
+                    7, [shared.outcomes(queries, "Recent outcomes", _WORKLOAD), _oom_kills(queries)]
+                )
+            ],
+        ),
+    ]
+    return dashboard(
+        Page.WORKLOAD,
+        "The resizes of one workload: each pod's states, values and age, and how they ended.",
+        [*cluster_variables(installation), *_variables(queries)],
+        rows,
+    )
+
+
+def _variables(queries: PanelQueries) -> list[grafana.Template]:
+    """Each offers what was resized in the time range, within the choices before it."""
+    traces = (
+        catalogue.POD_INFO,
+        catalogue.WORKLOAD_FINISHED_TIMESTAMP,
+        catalogue.CONTAINER_OOM_TIMESTAMP,
+    )
+    matchers = [f'__name__=~"{"|".join(metric.name for metric in traces)}"', queries.job_selector]
+    variables = []
+    for title, (label, chosen) in zip(
+        ("Namespace", "Kind", "Workload"), _WORKLOAD.items(), strict=True
+    ):
+        variables.append(variable(label, title, f"{{{', '.join(matchers)}}}"))
+        matchers.append(f'{label}="{chosen}"')
+    # Not from the outcomes: they have no pod label of their own, so they carry the exporter's.
+    pods = queries.select(catalogue.POD_INFO, **_WORKLOAD)
+    return [*variables, variable("pod", "Pod", pods, multi=True)]
+
+
+def _states(queries: PanelQueries) -> grafana.StateTimeline:
+    states = dict(enumerate(style.STATE_COLORS.items(), start=1))
+    codes = " or ".join(
+        f"0 * {queries.select(catalogue.POD_STATE_TIMESTAMP, state=state, **_PODS)} + {code}"
+        for code, (state, _) in states.items()
+    )
+    return timeline(
+        "State of each pod",
+        "A pod in two states shows the worse one. A gap means that no resize was outstanding, or "
+        "that the exporter was not scraped. A resize between two scrapes leaves only its outcome.",
+        {"{{pod}}": f"max by ({queries.labels('pod')}) ({queries.current(f'({codes})')})"},
+        states=states,
+        no_value=NONE_REPORTED,
+    )
+
+
+def _ages(queries: PanelQueries) -> grafana.TimeSeries:
+    return graph(
+        "Age of each pod's resize",
+        "Time since the pod's first unmet request. In its InPlaceOrRecreate mode, VPA evicts a "
+        "pod that is deferred for 5 minutes (orange) or in progress for 1 hour (red), by a clock "
+        "of its own.",
+        {"{{pod}}": f"max by ({queries.labels('pod')}) ({queries.age(**_PODS)})"},
+        unit=style.SECONDS,
+        thresholds=style.AGE_THRESHOLDS,
+        no_value=NONE_REPORTED,
+    )
+
+
+def _requests(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
+    stages = {
+        "desired": catalogue.POD_DESIRED_REQUESTS,
+        "actual": catalogue.POD_ACTUAL_REQUESTS,
+        "effective": catalogue.POD_EFFECTIVE_REQUESTS,
+    }
+    about = "Summed over the selected pods, each only while its resize is outstanding."
+    return shared.requests(queries, resource, about, stages, _PODS)
+
+
+def _containers(queries: PanelQueries, resource: Resource) -> grafana.Table:
+    values = {
+        "Request": catalogue.CONTAINER_ACTUAL_REQUESTS,
+        "New request": catalogue.CONTAINER_DESIRED_REQUESTS,
+        "Limit": catalogue.CONTAINER_ACTUAL_LIMITS,
+        "New limit": catalogue.CONTAINER_DESIRED_LIMITS,
+    }
+    return table(
+        f"{resource.title} changes outstanding",
+        "What each container runs with, and the new value in its spec. A blank pair is not "
+        "changing; a blank beside a value is not set.",
+        [
+            shared.POD,
+            shared.CONTAINER,
+            *(
+                Value(title, queries.now(metric, resource=resource.label, **_PODS), resource.unit)
+                for title, metric in values.items()
+            ),
+        ],
+        sort_by="Pod",
+        descending=False,
+    )
+
+
+def _oom_kills(queries: PanelQueries) -> grafana.Table:
+    labels = ("pod", "container", "direction")
+    killed = queries.last_time(catalogue.CONTAINER_OOM_TIMESTAMP, *labels, **_PODS)
+    return table(
+        "OOM kills",
+        "Each container's last OOM kill in the time range that followed an increase or a decrease "
+        "of its memory limit.",
+        [
+            shared.POD,
+            shared.CONTAINER,
+            Label("After a limit", "direction"),
+            Value("Killed", killed, style.TIME_AGO),
+        ],
+        sort_by="Killed",
+    )

@@ -145,7 +145,6 @@ def _durations(queries: PanelQueries) -> Row:
         },
         unit=style.SECONDS,
         overrides=style.series_colors({"p50": "green", "p95": style.CYAN, "p99": style.MAGENTA}),
-        sparse=True,
     )
     stays = graph(
         "p95 time in each state",
@@ -154,7 +153,6 @@ def _durations(queries: PanelQueries) -> Row:
         {"{{state}}": queries.quantile(0.95, catalogue.STATE_DURATION, STEP, "state")},
         unit=style.SECONDS,
         overrides=style.series_colors(style.STATE_COLORS),
-        sparse=True,
     )
     return Row("Durations, in all namespaces", [Line(7, [percentiles, stays])])
 

@@ -83,10 +83,8 @@ def graph(
     overrides: Sequence[Json] = (),
     thresholds: Json = NO_THRESHOLDS,
     stacked: bool = False,
-    sparse: bool = False,
     no_value: str | None = None,
 ) -> grafana.TimeSeries:
-    """A `sparse` series has values only around events, and a lone value draws no line."""
     return grafana.TimeSeries(
         title=title,
         description=description,
@@ -99,7 +97,8 @@ def graph(
         fillOpacity=60 if stacked else 0,
         lineWidth=0 if stacked else 2,
         lineInterpolation="stepAfter",
-        showPoints="always" if sparse else "never",
+        # A resize seen in one scrape is a lone value, which draws no line.
+        showPoints="never" if stacked else "auto",
         pointSize=4,
         axisSoftMin=0,
         axisSoftMax=1 if unit == COUNT else None,

@@ -1,0 +1,45 @@
+"""Runs Node with Grafana's own packages, which are installed into the tools' cache."""
+
+import fcntl
+import functools
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.support import tools
+
+HERE = Path(__file__).parent
+
+
+def node(*arguments, stdin="", cwd=None):
+    env = os.environ | {"NODE_PATH": str(modules())}
+    command = [tools.require("node"), *arguments]
+    return subprocess.run(command, input=stdin, cwd=cwd, env=env, capture_output=True, text=True)
+
+
+@functools.cache
+def modules():
+    """The node_modules directory for this lock file."""
+    npm = tools.require("npm")
+    digest = hashlib.sha256((HERE / "package-lock.json").read_bytes()).hexdigest()
+    prefix = tools.CACHE / f"grafana-{digest[:12]}"
+    prefix.mkdir(parents=True, exist_ok=True)
+    with (prefix / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / ".complete").exists():
+            _install(npm, prefix)
+            (prefix / ".complete").touch()
+    return prefix / "node_modules"
+
+
+def _install(npm, prefix):
+    for name in ("package.json", "package-lock.json"):
+        shutil.copy(HERE / name, prefix)
+    # npm is a script, which looks for its node on PATH.
+    env = os.environ | {"PATH": f"{npm.parent}{os.pathsep}{os.environ['PATH']}"}
+    command = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
+    done = subprocess.run(command, cwd=prefix, env=env, capture_output=True, text=True)
+    if done.returncode:
+        tools.unavailable(f"could not install Grafana's packages: {done.stderr.strip()}")

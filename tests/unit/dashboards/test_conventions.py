@@ -1,0 +1,234 @@
+"""The useful rules of Grafana's dashboard-linter, and this project's own.
+
+Each rule yields what breaks it. It must pass on every dashboard, and catch a planted fault.
+"""
+
+import itertools
+import json
+import re
+
+import promql_parser
+import pytest
+
+from kube_resize_dashboards import style
+from kube_resize_exporter.metrics import catalogue
+from tests.grafana import dashboards
+from tests.grafana.dashboards import panels, variables
+
+DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
+SELECTOR = re.compile(r'([\w:]*)\{((?:[^"{}]|"[^"]*")*)\}(\[[^\]]*\])?')
+
+
+def queries(dashboard):
+    """The PromQL of every panel and variable, under its title."""
+    for panel in panels(dashboard):
+        for target in panel["targets"]:
+            yield panel["title"], target["expr"]
+    for name, variable in variables(dashboard).items():
+        if variable["type"] == "query":
+            yield name, dashboards.label_values(variable)[0]
+
+
+def selectors(expr):
+    """The metric, matchers and window of each."""
+    return SELECTOR.findall(expr.replace("${__range_s}", ""))
+
+
+def overrides(panel):
+    for override in panel["fieldConfig"]["overrides"]:
+        yield override["matcher"]["options"], {p["id"]: p["value"] for p in override["properties"]}
+
+
+def unit_of(panel, target):
+    if panel["type"] != "table":
+        return panel["fieldConfig"]["defaults"].get("unit")
+    headings = panel["transformations"][1]["options"]["renameByName"]
+    return dict(overrides(panel)).get(headings.get(f"Value #{target['refId']}"), {}).get("unit")
+
+
+def is_not_editable(dashboard):
+    if dashboard["editable"]:
+        yield dashboard["uid"]
+
+
+def uses_the_datasource_variable(dashboard):
+    first, *others = variables(dashboard).values()
+    if (first["name"], first["label"], first["type"]) != (
+        "datasource",
+        "Data source",
+        "datasource",
+    ):
+        yield first["name"]
+    targets = [target for panel in panels(dashboard) for target in panel["targets"]]
+    yield from (x for x in (*others, *panels(dashboard), *targets) if x["datasource"] != DATASOURCE)
+
+
+def variables_follow_the_time_range(dashboard):
+    yield from (
+        v for v in variables(dashboard).values() if v["type"] == "query" and v["refresh"] != 2
+    )
+
+
+def panels_are_described(dashboard):
+    yield from (
+        p for p in panels(dashboard) if not (p["title"] and p["description"] and p["targets"])
+    )
+
+
+def titles_and_ids_are_unique(dashboard):
+    for key in ("title", "id"):
+        values = [panel[key] for panel in panels(dashboard)]
+        yield from (value for value in values if values.count(value) > 1)
+
+
+def values_have_a_unit_or_a_mapping(dashboard):
+    for panel in panels(dashboard):
+        is_table = panel["type"] == "table"
+        fields = overrides(panel) if is_table else [("", panel["fieldConfig"]["defaults"])]
+        yield from (panel["title"] for _, f in fields if not (f.get("unit") or f.get("mappings")))
+
+
+def cores_and_bytes_have_their_own_unit(dashboard):
+    amounts = {metric.name for metric in catalogue.METRICS if "unit" in metric.labels}
+    resources = {"suffix:cores": 'resource="cpu"', "bytes": 'resource="memory"'}
+    for panel in panels(dashboard):
+        for target in panel["targets"]:
+            wanted = resources.get(unit_of(panel, target), "a unit of CPU or memory")
+            for name, matchers, _ in selectors(target["expr"]):
+                if name in amounts and wanted not in matchers:
+                    yield panel["title"]
+
+
+def queries_parse(dashboard):
+    values = dict.fromkeys(variables(dashboard), "a")
+    for title, expr in queries(dashboard):
+        try:
+            promql_parser.parse(dashboards.interpolate(expr, dashboard, values, 3600))
+        except (KeyError, ValueError):
+            yield title
+
+
+def counters_are_read_as_rates_over_grafanas_windows(dashboard):
+    for title, expr in queries(dashboard):
+        rates = re.findall(r"(?:rate|increase)\((\w+)\{", expr)
+        read = selectors(expr)
+        counters = [name for name, _, _ in read if re.fullmatch(r"kube_\w+_(total|bucket)", name)]
+        windows = {window for _, _, window in read}
+        if set(counters) - set(rates) or windows - {"", "[$__rate_interval]", "[$__range]"}:
+            yield title
+
+
+def selectors_keep_to_the_job_and_the_cluster(dashboard):
+    for title, expr in queries(dashboard):
+        for _, matchers, _ in selectors(expr):
+            if "job=" not in matchers or (
+                'cluster="$cluster"' not in matchers and title != "cluster"
+            ):
+                yield title
+
+
+def needs_no_rule_file(dashboard):
+    known = {metric.name for metric in catalogue.METRICS} | {"", "up", "apiserver_request_total"}
+    for title, expr in queries(dashboard):
+        yield from (
+            title for name, _, _ in selectors(expr) if name.removesuffix("_bucket") not in known
+        )
+
+
+def selects_no_bucket_by_its_bound(dashboard):
+    """Prometheus 3 stores le="300" as le="300.0"."""
+    yield from (title for title, expr in queries(dashboard) if re.search(r"\ble[=!]", expr))
+
+
+def panels_fill_the_grid_without_overlap(dashboard):
+    rows = [item for item in dashboard["panels"] if item["type"] == "row"]
+    cells = sorted(
+        itertools.chain.from_iterable(
+            itertools.product(range(at["y"], at["y"] + at["h"]), range(at["x"], at["x"] + at["w"]))
+            for at in (item["gridPos"] for item in (*rows, *panels(dashboard)))
+        )
+    )
+    if cells != list(itertools.product(range(cells[-1][0] + 1), range(24))):
+        yield dashboard["uid"]
+
+
+def a_state_has_one_colour(dashboard):
+    for panel in panels(dashboard):
+        fields = [("", panel["fieldConfig"]["defaults"]), *overrides(panel)]
+        for name, field in fields:
+            steps = field.get("thresholds", {}).get("steps", [{}])
+            colors = [(name, field.get("color", {}).get("fixedColor", steps[-1].get("color")))]
+            for mapping in field.get("mappings", []):
+                if mapping["type"] == "value":
+                    colors += [
+                        (o.get("text", key), o["color"]) for key, o in mapping["options"].items()
+                    ]
+            yield from (
+                word for word, color in colors if style.STATE_COLORS.get(word, color) != color
+            )
+
+
+def links_lead_to_dashboards_and_their_variables(dashboard):
+    known = {each["uid"]: variables(each) for each in map(dashboards.build, dashboards.NAMES)}
+    for url in re.findall(r'"url": "([^"]*)"', json.dumps(dashboard)):
+        uid = re.match(r"/d/([\w-]+)\?", url)[1]
+        names = {*re.findall(r"var-(\w+)=", url), *re.findall(r"\{(\w+):queryparam", url)}
+        if not {"datasource", "cluster"} <= names <= set(known.get(uid, ())):
+            yield url
+
+
+# Each rule, with a change to the dashboards' text that breaks it.
+FAULTS = [
+    (is_not_editable, '"editable": false', '"editable": true'),
+    (uses_the_datasource_variable, '"${datasource}"', '"prometheus"'),
+    (variables_follow_the_time_range, '"refresh": 2', '"refresh": 1'),
+    (panels_are_described, '"title": "Exporter"', '"title": ""'),
+    (titles_and_ids_are_unique, '"id": 2,', '"id": 1,'),
+    (values_have_a_unit_or_a_mapping, '"unit": "bytes"', '"unit": ""'),
+    (cores_and_bytes_have_their_own_unit, '"unit": "bytes"', '"unit": "suffix:cores"'),
+    (cores_and_bytes_have_their_own_unit, r", resource=\"cpu\"", ""),
+    (queries_parse, "sum by", "sum by ("),
+    (queries_parse, "$namespace", "$namespaces"),
+    (counters_are_read_as_rates_over_grafanas_windows, "$__rate_interval", "5m"),
+    (counters_are_read_as_rates_over_grafanas_windows, "increase(kube", "max_over_time(kube"),
+    (selectors_keep_to_the_job_and_the_cluster, r", cluster=\"$cluster\"", ""),
+    (needs_no_rule_file, "kube_resize_pods{", "namespace:kube_resize_pods:sum{"),
+    (needs_no_rule_file, "kube_resize_pods{", "ALERTS{"),
+    (selects_no_bucket_by_its_bound, "_bucket{", r"_bucket{le=\"300\", "),
+    (panels_fill_the_grid_without_overlap, '"x": 12', '"x": 11'),
+    (a_state_has_one_colour, '"fixedColor": "yellow"', '"fixedColor": "green"'),
+    (links_lead_to_dashboards_and_their_variables, "var-node=", "var-host="),
+]
+RULES = list(dict.fromkeys(rule for rule, _, _ in FAULTS))
+
+
+@pytest.fixture(scope="module")
+def built():
+    return [dashboards.build(name) for name in dashboards.NAMES]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_the_dashboards_keep_the_rule(rule, built):
+    assert [broken for dashboard in built for broken in rule(dashboard)] == []
+
+
+@pytest.mark.parametrize(("rule", "right", "wrong"), FAULTS)
+def test_the_rule_catches_a_planted_fault(rule, right, wrong, built):
+    faulty = json.loads(json.dumps(built).replace(right, wrong))
+
+    assert [broken for dashboard in faulty for broken in rule(dashboard)]
+
+
+def test_the_uids_are_stable(built):
+    assert [dashboard["uid"] for dashboard in built] == [
+        "kube-resize-overview",
+        "kube-resize-capacity",
+        "kube-resize-workload",
+    ]
+
+
+def test_every_state_and_outcome_has_a_colour_of_its_own():
+    colors = style.STATE_COLORS | style.OUTCOME_COLORS
+
+    assert colors.keys() == {*catalogue.STATES, *catalogue.OUTCOMES}
+    assert len(set(colors.values())) == len(colors)

@@ -1,0 +1,127 @@
+{{- define "resize.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* A StatefulSet with a name over 52 characters is accepted, and then creates no pods. */}}
+{{- define "resize.fullname" -}}
+{{- $name := include "resize.name" . }}
+{{- $joined := contains $name .Release.Name | ternary .Release.Name (print .Release.Name "-" $name) }}
+{{- .Values.fullnameOverride | default $joined | replace "." "-" | trunc 52 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "resize.serviceAccountName" -}}
+{{ .Values.serviceAccount.name | default (include "resize.fullname" .) }}
+{{- end }}
+
+{{- define "resize.image" -}}
+{{- with .Values.image }}
+{{- .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* The enabled components, each with the name of its objects and its job label. */}}
+{{- define "resize.components" -}}
+exporter:
+  name: {{ include "resize.fullname" . | quote }}
+  job: {{ .Values.prometheus.jobName | quote }}
+{{- if .Values.nodeAgent.enabled }}
+node-agent:
+  name: {{ include "resize.fullname" . }}-node-agent
+  job: {{ .Values.prometheus.nodeAgentJobName | quote }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "resize.selectorLabels" -}}
+{{- $root := first . -}}
+app.kubernetes.io/name: {{ include "resize.name" $root | quote }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT MORE_LABELS...). Nothing overrides a selector's labels. */}}
+{{- define "resize.labels" -}}
+{{- $root := first . }}
+{{- $labels := dict
+  "app.kubernetes.io/version" $root.Chart.AppVersion
+  "app.kubernetes.io/managed-by" $root.Release.Service
+  "helm.sh/chart" (print $root.Chart.Name "-" $root.Chart.Version | replace "+" "_")
+}}
+{{- range $more := prepend (slice . 2) $root.Values.customLabels }}
+{{- $labels = mergeOverwrite $labels ($more | default dict) }}
+{{- end }}
+{{- include "resize.selectorLabels" . | fromYaml | mergeOverwrite $labels | toYaml }}
+{{- end }}
+
+{{/* A list, or names separated by commas, as a JSON list. */}}
+{{- define "resize.names" -}}
+{{ join "," . | nospace | splitList "," | compact | uniq | toJson }}
+{{- end }}
+
+{{/* The namespaces that get a Role, as a JSON list. It is empty for the whole cluster. */}}
+{{- define "resize.namespaces" -}}
+{{- $names := include "resize.names" .Values.namespaces | fromJsonArray }}
+{{- range include "resize.names" .Values.namespacesDenylist | fromJsonArray }}
+{{- if eq (join "," $names) . }}
+{{- fail "namespacesDenylist leaves none of namespaces" }}
+{{- end }}
+{{- $names = without $names . }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
+{{/* A flag that the probes, the Service or RBAC depend on must come from its own value. */}}
+{{- define "resize.extraArgs" -}}
+{{- $values := dict
+  "--listen" "service.port"
+  "--shard" "shards"
+  "--total-shards" "shards"
+  "--tls-cert-file" "tls.secretName"
+  "--tls-key-file" "tls.secretName"
+  "--auth-filter" "authFilter.enabled"
+}}
+{{- range . }}
+{{- $flag := splitList "=" . | first }}
+{{- with get $values $flag }}
+{{- fail (printf "extraArgs: set %s instead of %s" . $flag) }}
+{{- end }}
+{{- end }}
+{{- toYaml . }}
+{{- end }}
+
+{{/* What both kinds of pod set alike. Takes (list $ SECTION_OF_VALUES). */}}
+{{- define "resize.podSpec" -}}
+enableServiceLinks: false
+{{- $fields := pick (last .) "securityContext" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+{{- range $key, $value := set $fields "imagePullSecrets" (first .).Values.imagePullSecrets }}
+{{- if $value }}
+{{ dict $key $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What both kinds of container set alike. Takes (list $ SECTION_OF_VALUES PROBE_SCHEME). */}}
+{{- define "resize.container" -}}
+{{- $root := first . }}
+{{- $scheme := last . -}}
+image: {{ include "resize.image" $root | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+ports:
+  - name: metrics
+    containerPort: {{ $root.Values.service.port }}
+{{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
+{{- with get $root.Values $probe }}
+{{ $probe }}:
+  {{- dict "httpGet" (dict "path" $path "port" "metrics" "scheme" $scheme) | merge (deepCopy .) | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- with (index . 1).resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $root.Values.containerSecurityContext }}
+securityContext:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}

@@ -1,0 +1,25 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- range $component, $it := include "resize.components" . | fromYaml }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $it.name }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "resize.labels" (list $ $component) | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "resize.selectorLabels" (list $ $component) | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  {{- with $.Values.networkPolicy.ingress }}
+  ingress:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with and (eq $component "exporter") $.Values.networkPolicy.egress }}
+  egress:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}

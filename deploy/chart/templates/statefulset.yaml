@@ -1,0 +1,97 @@
+{{- $shards := int .Values.shards }}
+{{- $namespaces := include "resize.namespaces" . | fromJsonArray }}
+{{- /*
+A StatefulSet, because a pod's name is its `instance`, and counts need one that outlasts a rollout.
+One for all shards and replicas, because two would roll at once and stop both copies of a shard.
+*/ -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: {{ include "resize.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "resize.labels" (list . "exporter") | nindent 4 }}
+spec:
+  serviceName: {{ include "resize.fullname" . }}
+  replicas: {{ mul .Values.replicas $shards }}
+  podManagementPolicy: Parallel
+  minReadySeconds: {{ int .Values.minReadySeconds }}
+  selector:
+    matchLabels:
+      {{- include "resize.selectorLabels" (list . "exporter") | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "resize.labels" (list . "exporter" .Values.podLabels) | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "resize.serviceAccountName" . }}
+      automountServiceAccountToken: true
+      {{- include "resize.podSpec" (list . .Values) | nindent 6 }}
+      {{- if not .Values.affinity }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    {{- include "resize.selectorLabels" (list . "exporter") | nindent 20 }}
+      {{- end }}
+      containers:
+        - name: exporter
+          {{- if gt $shards 1 }}
+          # Ordinals go round the shards, so each further round is one more replica.
+          command: [sh, -c, 'exec "$0" "$@" --shard=$((POD_INDEX % {{ $shards }}))', resize-exporter]
+          {{- end }}
+          args:
+            - serve
+            - --listen=:{{ .Values.service.port }}
+            {{- if gt $shards 1 }}
+            - --total-shards={{ $shards }}
+            {{- end }}
+            {{- if $namespaces }}
+            - --namespaces={{ join "," $namespaces }}
+            - --no-watch-nodes
+            {{- else }}
+            {{- with include "resize.names" .Values.namespacesDenylist | fromJsonArray }}
+            - --exclude-namespaces={{ join "," . }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.tls.secretName }}
+            - --tls-cert-file=/etc/tls/tls.crt
+            - --tls-key-file=/etc/tls/tls.key
+            {{- end }}
+            {{- if .Values.authFilter.enabled }}
+            - --auth-filter
+            {{- end }}
+            {{- with .Values.extraArgs }}
+            {{- include "resize.extraArgs" . | nindent 12 }}
+            {{- end }}
+          {{- if or (gt $shards 1) .Values.env }}
+          env:
+            {{- if gt $shards 1 }}
+            - name: POD_INDEX
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.labels['apps.kubernetes.io/pod-index']
+            {{- end }}
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- end }}
+          {{- include "resize.container" (list . .Values (empty .Values.tls.secretName | ternary "HTTP" "HTTPS")) | nindent 10 }}
+      {{- with .Values.tls.secretName }}
+          volumeMounts:
+            - name: tls
+              mountPath: /etc/tls
+              readOnly: true
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ quote . }}
+      {{- end }}

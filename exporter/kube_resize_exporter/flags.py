@@ -131,7 +131,7 @@ TlsCertFile = Annotated[
 ]
 TlsKeyFile = Annotated[Path | None, _flag("--tls-key-file", "The certificate's private key.")]
 AuthFilter = Annotated[
-    bool, _flag("--auth-filter", "Require a token that RBAC allows, on all routes but the probes.")
+    bool, _flag("--auth-filter", "Require a token that may get /metrics, except on the probes.")
 ]
 LogLevel = Annotated[Level, _flag("--log-level", "The least severe lines to log.")]
 LogFormat = Annotated[LogStyle, _flag("--log-format", "How log lines are written.")]

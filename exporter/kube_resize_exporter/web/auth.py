@@ -1,4 +1,4 @@
-"""Lets the API server decide who may read a route, as it does for its own /metrics."""
+"""Lets the API server decide who may read our routes, as it does for its own /metrics."""
 
 import asyncio
 import hashlib
@@ -16,7 +16,10 @@ from kube_resize_exporter.kube.errors import ApiError, Reason
 
 log = logging.getLogger(__name__)
 
-PROBES = ("/healthz", "/readyz")
+_PROBES = ("/healthz", "/readyz")
+# One permission guards every route. Asking about each route's own path would open
+# /api/v1/resizes to all, because the system:discovery role lets every account get /api/*.
+_PERMISSION = {"path": "/metrics", "verb": "get"}
 
 _BEARER = re.compile(r"bearer +([\x21-\x7e]+)", re.IGNORECASE)
 _ALLOWED_SECONDS = 60
@@ -47,11 +50,10 @@ def auth_filter(client: Client) -> Middleware:
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path in PROBES:
+        if request.path in _PROBES:
             return await handler(request)
         bearer = _BEARER.fullmatch(request.headers.get("Authorization", ""))
-        path = request.rel_url.raw_path
-        status = await reviewer.judge(bearer[1], path) if bearer else HTTPStatus.UNAUTHORIZED
+        status = await reviewer.judge(bearer[1]) if bearer else HTTPStatus.UNAUTHORIZED
         if status is HTTPStatus.OK:
             return await handler(request)
         challenge = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
@@ -63,16 +65,16 @@ def auth_filter(client: Client) -> Middleware:
 class _Reviewer:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._verdicts: dict[tuple[bytes, str], tuple[HTTPStatus, float]] = {}
+        self._verdicts: dict[bytes, tuple[HTTPStatus, float]] = {}
         self._slots = asyncio.Semaphore(_CONCURRENT_REVIEWS)
 
-    async def judge(self, token: str, path: str) -> HTTPStatus:
-        key = (hashlib.sha256(token.encode()).digest(), path)
+    async def judge(self, token: str) -> HTTPStatus:
+        key = hashlib.sha256(token.encode()).digest()
         status, expires = self._verdicts.get(key, (HTTPStatus.FORBIDDEN, 0))
         if time.monotonic() < expires:
             return status
         async with self._slots:  # Strangers must not be able to flood the API server through us.
-            status = await self._review(token, path)
+            status = await self._review(token)
         self._verdicts.pop(key, None)
         if len(self._verdicts) >= _CACHE_SIZE:
             del self._verdicts[next(iter(self._verdicts))]
@@ -80,13 +82,13 @@ class _Reviewer:
         self._verdicts[key] = (status, time.monotonic() + lifetime)
         return status
 
-    async def _review(self, token: str, path: str) -> HTTPStatus:
+    async def _review(self, token: str) -> HTTPStatus:
         try:
             identity = await self._ask("authentication", "TokenReview", {"token": token})
             if not (identity.authenticated and (user := identity.user)):
                 return HTTPStatus.UNAUTHORIZED
             who = {"user": user.username, "uid": user.uid, "groups": user.groups}
-            what = {"extra": user.extra, "nonResourceAttributes": {"path": path, "verb": "get"}}
+            what = {"extra": user.extra, "nonResourceAttributes": _PERMISSION}
             access = await self._ask("authorization", "SubjectAccessReview", {**who, **what})
         except ApiError as error:
             advice = "; grant create on tokenreviews and subjectaccessreviews"

@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from kube_resize_exporter.kube.backoff import Backoff
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.collection import Collection
-from kube_resize_exporter.kube.decode import NODES, PODS
+from kube_resize_exporter.kube.decode import NODES, PODS, Decoder
 from kube_resize_exporter.kube.errors import ApiError, Reason
 from kube_resize_exporter.kube.health import WatchHealth
-from kube_resize_exporter.kube.informer import Informer
+from kube_resize_exporter.kube.informer import Informer, Store
 from kube_resize_exporter.resize.cluster import Cluster, Settings
 from kube_resize_exporter.resize.requests import Formula
 from kube_resize_exporter.resize.snapshot import Snapshot
@@ -35,26 +36,32 @@ class View:
 
 class Monitor:
     def __init__(
-        self, client: Client, cluster: Cluster, *, watch_timeout: float, watch_nodes: bool = True
+        self,
+        client: Client,
+        cluster: Cluster,
+        *,
+        watch_timeout: float,
+        watch_nodes: bool = True,
+        backoff: Callable[[], Backoff] = Backoff,
     ) -> None:
         self._client = client
         self._cluster = cluster
         self._watch_timeout = watch_timeout
         self._was_ready = False
-        self.informers: list[Informer[Any]] = [
-            Informer(client, pods, PODS, cluster.pods, watch_timeout=watch_timeout)
-            for pods in cluster.settings.scope.pod_collections()
+        sources: list[tuple[Collection, Decoder[Any], Store[Any]]] = [
+            (pods, PODS, cluster.pods) for pods in cluster.settings.scope.pod_collections()
         ]
         if watch_nodes:
-            nodes = Collection("nodes")
-            self.informers.append(
-                Informer(client, nodes, NODES, cluster.nodes, watch_timeout=watch_timeout)
-            )
+            sources.append((Collection("nodes"), NODES, cluster.nodes))
+        self._informers = [
+            Informer(client, *source, watch_timeout=watch_timeout, backoff=backoff())
+            for source in sources
+        ]
 
     async def run(self) -> None:
         """Never returns. If one task crashes all do, rather than serve frozen numbers."""
         async with asyncio.TaskGroup() as tasks:
-            for informer in self.informers:
+            for informer in self._informers:
                 tasks.create_task(informer.run())
             if self._cluster.formula is None:
                 tasks.create_task(self._follow_server_version())
@@ -65,7 +72,7 @@ class Monitor:
     @property
     def ready(self) -> bool:
         """True from the first whole list on. A namespace that we may not read holds none back."""
-        pods = [i.health for i in self.informers if i.health.resource == "pods"]
+        pods = [i.health for i in self._informers if i.health.resource == "pods"]
         self._was_ready = self._was_ready or (
             self._cluster.formula is not None
             and any(watch.synced for watch in pods)
@@ -75,7 +82,7 @@ class Monitor:
 
     def view(self) -> View:
         now = time.time()
-        watches = [replace(i.health, errors=i.health.errors.copy()) for i in self.informers]
+        watches = [replace(i.health, errors=i.health.errors.copy()) for i in self._informers]
         # Even on a quiet cluster a healthy watch ends, which is contact, after its timeout.
         overdue = now - 1.2 * self._watch_timeout
         stale = [

@@ -101,12 +101,13 @@ def _access(settings: Any) -> Access:
         tls.load_default_certs()
     if settings.cert_file:
         tls.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    authorization = settings.api_key.get("BearerToken", "").replace("\ufeff", "").strip()
-    if not authorization.isprintable():
+    scheme, _, token = settings.api_key.get("BearerToken", "").partition(" ")
+    token = token.lstrip("\ufeff").strip()
+    if not token.isprintable():
         raise config.ConfigException("the token holds a line break or a control character")
     return Access(
         server=URL(settings.host).with_user(None),
-        headers={"Authorization": authorization} if authorization else {},
+        headers={"Authorization": f"{scheme.capitalize()} {token}"} if token else {},
         tls=tls,
         tls_server_name=settings.tls_server_name,
         proxy=settings.proxy,

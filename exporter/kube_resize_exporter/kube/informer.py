@@ -73,7 +73,7 @@ class Informer(Generic[T]):
         store: Store[T],
         *,
         watch_timeout: float,
-        backoff: Backoff | None = None,
+        backoff: Backoff,
     ) -> None:
         self.health = WatchHealth(collection.resource, collection.namespace)
         self._client = client
@@ -81,7 +81,7 @@ class Informer(Generic[T]):
         self._decoder: Decoder[T] = decoder
         self._store: Store[T] = store
         self._watch_timeout = watch_timeout
-        self._backoff = backoff or Backoff()
+        self._backoff = backoff
         self._version: str | None = None
         self._warned_at = -math.inf
 

@@ -174,7 +174,7 @@ def _word(pod: Outstanding, stay: Stay) -> tuple[str, str]:
     is_first = stay is pod.episode.stays[0]
     if is_first and pod.excess != NOTHING:
         return (
-            f"It asks for {_spell(pod.excess)} more than all of {node} offers.",
+            f"It would be larger than {node} itself, by {_spell(pod.excess)}.",
             "Lower the request, or recreate the pod on a larger node.",
         )
     why, step = _WORDING.get(stay.cause) or _WORDING_WITHOUT_CAUSE[stay.state]
@@ -209,7 +209,4 @@ def _vpa_warning(initiator: str | None, state: State) -> str:
     """The pod does not show VPA's mode, and VPA keeps its own clock, so there is no countdown."""
     if initiator not in _VPA_MANAGERS or state not in _VPA_EVICTS:
         return ""
-    return (
-        f"VPA may evict the pod {_VPA_EVICTS[state]} in InPlaceOrRecreate mode; "
-        "InPlace never evicts."
-    )
+    return f"VPA may evict it {_VPA_EVICTS[state]} (InPlaceOrRecreate mode only)."

@@ -1,0 +1,63 @@
+import json
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kube_resize_exporter.kube.decode import PODS, Lines
+from kube_resize_exporter.kube.errors import ApiError
+from kube_resize_exporter.kube.schema import Pod, Unreadable
+from tests.support.pods import running
+
+
+@given(st.lists(st.text("ab", max_size=12)), st.lists(st.integers(0, 100)))
+def test_lines_do_not_depend_on_chunks(texts, cuts):
+    data = "".join(f"{text}\n" for text in texts).encode() + b"unfinished"
+    lines = Lines(limit=8)
+    bounds = pairwise([0, *sorted(cuts), None])
+    found = [line for start, end in bounds for line in lines.feed(data[start:end])]
+    assert found == [text.encode() if len(text) <= 8 else None for text in texts if text]
+
+
+def page(*items):
+    return b'{"metadata": {"resourceVersion": "9"}, "items": [' + b",".join(items) + b"]}"
+
+
+def encoded(pod, **raw):
+    data = json.dumps(pod).encode()
+    for placeholder, value in raw.items():
+        data = data.replace(f'"{placeholder}"'.encode(), value)
+    return data
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        encoded(running("bad").edit(status={"containerStatuses": 5})),
+        encoded(running("bad").edit(status={"phase": "X"}), X=b'"\xff"'),
+    ],
+    ids=["wrong type", "not UTF-8"],
+)
+def test_one_bad_pod_does_not_spoil_its_page(bad):
+    first, second, third = PODS.page(page(encoded(running()), bad, encoded(running()))).items
+    assert (type(first), type(second), type(third)) == (Pod, Unreadable, Pod)
+    assert (second.metadata.uid, second.node_name) == ("uid-shop-bad", "node-1")
+
+
+def test_a_pod_nested_as_deeply_as_the_api_server_allows_is_read():
+    deep = encoded(running().edit(metadata={"x": "X"}), X=b'{"f:\\"[":' * 9000 + b"1" + b"}" * 9000)
+    [listed] = PODS.page(page(deep)).items
+    assert listed == PODS.event(b'{"type": "ADDED", "object": %s}' % deep).object
+    assert listed == PODS.object(encoded(running().edit()))
+
+
+@pytest.mark.parametrize("body", [b"", b"<html>", b"{}", b'{"items": 1}', page(b"[" * 10**6)])
+def test_an_answer_that_is_no_list_is_an_error_not_an_empty_cluster(body):
+    with pytest.raises(ApiError, match="not a list"):
+        PODS.page(body)
+
+
+def test_nulls_and_unknown_fields_are_no_obstacle():
+    nulls = {"conditions": None, "initContainerStatuses": None, "fromTheFuture": {"a": [1]}}
+    assert type(PODS.object(encoded(running().edit(status=nulls)))) is Pod

@@ -55,7 +55,7 @@ authFilter:
   readers: []
   # - {kind: ServiceAccount, namespace: monitoring, name: prometheus}
 
-# The limit is for 150,000 pods, and the request for a tenth of that: see docs/performance.md.
+# The request suits a small cluster, and the limit 150,000 pods: see docs/performance.md.
 # A CPU limit would only slow the first list.
 resources:
   requests:
@@ -170,7 +170,7 @@ nodeAgent:
   resources:
     requests:
       cpu: 5m
-      memory: 64Mi
+      memory: 80Mi
     limits:
       memory: 128Mi
   # Root owns the socket. As its owner, the agent needs no capability.

@@ -15,7 +15,7 @@
     {{- $rules = append $rules $rule }}
   {{- end }}
 {{- end }}
-{{- if hasKey $values.alertLabels .Values.prometheus.clusterLabel }}
+{{- if hasKey ($values.alertLabels | default dict) .Values.prometheus.clusterLabel }}
   {{- fail "prometheusRule.alertLabels cannot set the cluster label: use Prometheus's externalLabels" }}
 {{- end -}}
 apiVersion: monitoring.coreos.com/v1

@@ -70,7 +70,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "resize.rbacMetadata" (list $ "-reader" "") }}
 rules:
-  - nonResourceURLs: [/, /metrics, /api/v1/resizes]
+  # This one permission guards every route.
+  - nonResourceURLs: [/metrics]
     verbs: [get]
 {{- with .Values.authFilter.readers }}
 ---

@@ -14,13 +14,15 @@ lint: .venv/.dev ## Check style, types and layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 generate: .venv/.dev ## Remake the committed metric reference, rules, dashboards and manifests
 	$(BIN)/python -m kube_resize_exporter.metrics.reference > docs/metrics.md
 	$(BIN)/resize-alerts > deploy/prometheus/rules.yaml
 	$(BIN)/resize-alerts --format operator > deploy/prometheus/prometheusrule.yaml
 	$(BIN)/resize-dashboards --out deploy/dashboards
+	helm=$$($(BIN)/python -c 'from tests.support.tools import find; print(find("helm"))') && \
+		$(BIN)/python -m deploy.generate "$$helm"
 
 bench: .venv/.dev ## Measure memory and CPU at 150,000 pods
 	$(BIN)/python -m tests.bench $(ARGS)

@@ -1,0 +1,102 @@
+"""The chart's rules and dashboards are what the commands print for the same settings."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.exporter import BIN
+from tests.support.helm import NAME, render
+from tests.support.tools import require
+
+SELECTORS = {
+    "jobSelector": 'job=~"resize-\\\\d+", namespace!="<sandbox>"',
+    "apiserverSelector": 'job="kube-apiserver"',
+    "clusterLabel": "k8s_cluster",
+}
+ALERTS = {
+    "KubePodResizeDeferred": {"threshold": "1d2h08m5s", "severity": "critical", "for": "1m"},
+    "KubePodOOMKilledAfterResize": {"threshold": "20d", "keepFiringFor": "1h"},
+    "KubeResizeCapacityHeld": {"threshold": 0.25, "minCores": 0, "minGibibytes": "2.5"},
+    "KubeResizesRejected": {"threshold": 0},
+    "KubeResizeExporterTruncated": {"enabled": False},
+}
+RUNBOOKS = "https://git.example.com/runbooks/"
+LABELS = {"team": "{{ $labels.namespace }}"}
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def comparable(rule_file):
+    """Lines break elsewhere around a blank, and Go writes 1.0 as 1."""
+    (group,) = rule_file["groups"]
+    for rule in group["rules"]:
+        rule["expr"] = "".join(rule["expr"].replace(".0 ", " ").replace(".0\n", " ").split())
+        rule["annotations"]["description"] = "".join(rule["annotations"]["description"].split())
+    return group
+
+
+@pytest.mark.parametrize(
+    ("prometheus", "rule", "settings"),
+    [
+        pytest.param({}, {}, {}, id="default"),
+        pytest.param({"jobName": "shop"}, {}, {"jobSelector": 'job="shop"'}, id="job"),
+        pytest.param(
+            SELECTORS,
+            {"alerts": ALERTS, "runbookBaseUrl": RUNBOOKS, "alertLabels": LABELS},
+            {"alerts": ALERTS, "runbookBaseUrl": RUNBOOKS, "labels": LABELS, **SELECTORS},
+            id="tuned",
+        ),
+    ],
+)
+def test_rules(tmp_path, prometheus, rule, settings):
+    objects = render(prometheus=prometheus, prometheusRule={"enabled": True, **rule})
+    rendered = objects.one("PrometheusRule")["spec"]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rendered))
+    run(require("promtool"), "check", "rules", "--lint-fatal", tmp_path / "rules.yaml")
+    description = rendered["groups"][0]["rules"][0]["annotations"]["description"]
+    assert "Pod {{ $labels.namespace }}/{{ $labels.pod }} (" in description
+
+    (tmp_path / "settings.json").write_text(json.dumps(settings))
+    printed = yaml.safe_load(run(BIN / "resize-alerts", "--config", tmp_path / "settings.json"))
+    assert comparable(rendered) == comparable(printed)
+
+
+def test_a_fraction_can_be_set_on_the_command_line():
+    setting = "prometheusRule.alerts.KubeResizeCapacityHeld.threshold=0.35"
+    objects = render(NAME, "--set", setting, prometheusRule={"enabled": True})
+    rules = {r["alert"]: r for r in objects.one("PrometheusRule")["spec"]["groups"][0]["rules"]}
+    assert rules["KubeResizeCapacityHeld"]["expr"].endswith("> 0.35")
+
+
+@pytest.mark.parametrize(
+    ("prometheus", "flags"),
+    [
+        pytest.param({}, [], id="default"),
+        pytest.param(
+            SELECTORS | {"nodeAgentJobName": "agent"},
+            [
+                f"--job-selector={SELECTORS['jobSelector']}",
+                f"--apiserver-selector={SELECTORS['apiserverSelector']}",
+                f"--cluster-label={SELECTORS['clusterLabel']}",
+                '--node-agent-selector=job="agent"',
+            ],
+            id="tuned",
+        ),
+    ],
+)
+def test_dashboards(tmp_path, prometheus, flags):
+    run(BIN / "resize-dashboards", "--out", tmp_path, *flags)
+    written = {path.name: json.loads(path.read_text()) for path in tmp_path.iterdir()}
+
+    maps = render(prometheus=prometheus, dashboards={"enabled": True}).all("ConfigMap")
+    held = {name: json.loads(text) for each in maps for name, text in each["data"].items()}
+    assert held == written
+    for each in maps:
+        assert each["metadata"]["labels"]["grafana_dashboard"] == "1"
+        assert len(json.dumps(each)) < 256 * 1024  # `kubectl apply` copies it into an annotation.

@@ -1,0 +1,219 @@
+"""What the chart makes of good and bad values."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from kube_resize_exporter.version import VERSION
+from tests.support.exporter import run
+from tests.support.helm import CHART, NAME, container_of, helm, render
+from tests.support.paths import ROOT
+
+DEFERRED = "prometheusRule.alerts.KubePodResizeDeferred"
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("replicaCount=2", "replicaCount"),
+        ("replicas=two", "replicas"),
+        ("replicas=-1", "replicas"),
+        ("replicas=null", "replicas"),
+        ("shards=0", "shards"),
+        ("namespaces={Shop}", "namespaces"),
+        ("namespaces={}", "namespaces"),  # To helm, that is one empty name.
+        ("namespaces=shop,namespacesDenylist=shop", "namespacesDenylist"),
+        ("image.repository=registry.example.com/exporter:1", "image.repository"),
+        ("image.pullPolicy=Sometimes", "image.pullPolicy"),
+        ("service.port=70000", "service.port"),
+        ("resources.limit.memory=1Gi", "limit"),
+        ("podLabels.tier=1", "podLabels.tier"),
+        ("serviceAccount.create=false", "serviceAccount.name"),
+        ("extraArgs=--all-nodes", "extraArgs"),
+        ("extraArgs={--listen=:9000}", "set service.port instead of --listen"),
+        ("extraArgs={--total-shards=2}", "set shards instead of --total-shards"),
+        ("extraArgs={--auth-filter}", "set authFilter.enabled instead of --auth-filter"),
+        ("nodeAgent.enable=true", "enable"),
+        ("prometheus.monitor.interval=often", "prometheus.monitor.interval"),
+        ('prometheus.jobSelector=job="a"}', "prometheus.jobSelector"),
+        ('prometheus.jobSelector=job="a"\\, namespace="monitoring"', "prometheus.jobSelector"),
+        ("prometheus.clusterLabel=node", "prometheus.clusterLabel"),
+        ("prometheusRule.alertLabels.severity=page", "severity"),
+        ("prometheusRule.enabled=true,prometheusRule.alertLabels.cluster=eu", "alertLabels"),
+        ("prometheusRule.alerts.KubePodResizeDefered.enabled=false", "KubePodResizeDefered"),
+        (f"{DEFERRED}.treshold=1h", "treshold"),
+        (f"{DEFERRED}.threshold=900", f"{DEFERRED}.threshold"),
+        (f"{DEFERRED}.threshold=0m", f"{DEFERRED}.threshold"),
+        (f"{DEFERRED}.for=1.5h", f"{DEFERRED}.for"),
+        ("prometheusRule.alerts.KubeResizeCapacityHeld.threshold=10", "CapacityHeld.threshold"),
+        ("prometheusRule.alerts.KubeResizeCapacityHeld.threshold=1.5", "CapacityHeld.threshold"),
+    ],
+)
+def test_a_bad_value_is_named(setting, named):
+    done = helm("template", CHART, "--set", setting)
+    assert done.returncode == 1
+    assert named in done.stderr.replace("/", ".")
+
+
+@pytest.mark.parametrize(
+    ("values", "arguments"),
+    [
+        ({}, []),
+        ({"namespaces": "shop, cart"}, ["--namespaces=shop,cart", "--no-watch-nodes"]),
+        ({"namespaces": ["shop", "shop"]}, ["--namespaces=shop", "--no-watch-nodes"]),
+        ({"namespacesDenylist": ["a", "b"]}, ["--exclude-namespaces=a,b"]),
+        ({"namespaces": "a,b", "namespacesDenylist": "a"}, ["--namespaces=b", "--no-watch-nodes"]),
+        ({"extraArgs": ["--selector", "tier in (a, b)"]}, ["--selector", "tier in (a, b)"]),
+    ],
+)
+def test_arguments(values, arguments):
+    container = container_of(render(**values).one("StatefulSet"))
+    assert container["args"] == ["serve", "--listen=:8080", *arguments]
+
+
+@pytest.mark.parametrize(
+    ("image", "reference"),
+    [
+        ({}, f"{NAME}:{VERSION}"),
+        ({"repository": "localhost:5000/a/b", "tag": "1.10"}, "localhost:5000/a/b:1.10"),
+        ({"digest": f"sha256:{'a' * 64}"}, f"{NAME}:{VERSION}@sha256:{'a' * 64}"),
+    ],
+)
+def test_image(image, reference):
+    assert container_of(render(image=image).one("StatefulSet"))["image"] == reference
+
+
+def test_any_list_or_map_can_be_set_to_null():
+    def emptied(section):
+        values = {"enabled": True} if "enabled" in section["required"] else {}
+        for key, schema in section["properties"].items():
+            if "required" in schema:
+                values[key] = emptied(schema)
+            elif key not in (*section["required"], "global", "enabled"):
+                values[key] = None
+        return values
+
+    objects = render(**emptied(json.loads((CHART / "values.schema.json").read_text())))
+    assert container_of(objects.one("StatefulSet")).keys().isdisjoint({"resources", "env"})
+    assert objects.one("PrometheusRule")["spec"]["groups"][0]["rules"]
+
+
+def test_the_default_install_needs_no_crd_and_no_privilege():
+    kinds = {each["kind"] for each in render()}
+    assert kinds == {
+        "ServiceAccount",
+        "ClusterRole",
+        "ClusterRoleBinding",
+        "Service",
+        "StatefulSet",
+    }
+
+
+def test_scheduling_values_reach_the_pod():
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}}
+    given = {
+        "affinity": affinity,
+        "imagePullSecrets": [{"name": "registry"}],
+        "priorityClassName": "monitoring",
+        "tolerations": [{"operator": "Exists"}],
+        "topologySpreadConstraints": [{"maxSkew": 1}],
+    }
+    pod = render(**given, nodeSelector={"pool": "a"}).one("StatefulSet")["spec"]["template"]["spec"]
+    assert {key: pod[key] for key in given} == given
+    assert pod["nodeSelector"] == {"kubernetes.io/os": "linux", "pool": "a"}
+
+
+def test_each_selector_picks_its_own_component_whatever_labels_are_added():
+    objects = render(
+        nodeAgent={"enabled": True},
+        networkPolicy={"enabled": True},
+        podDisruptionBudget={"maxUnavailable": 1},
+        prometheus={"monitor": {"enabled": True}},
+        customLabels={"app.kubernetes.io/component": "monitoring", "team": "platform"},
+        podLabels={"app.kubernetes.io/name": "other"},
+    )
+    pods = {
+        each["metadata"]["name"]: each["spec"]["template"]["metadata"]["labels"]
+        for each in (objects.one("StatefulSet"), objects.one("DaemonSet"))
+    }
+    services = {s["metadata"]["name"]: s["metadata"]["labels"] for s in objects.all("Service")}
+    selecting = [each for each in objects if "spec" in each]
+    assert len(selecting) == 9
+    for each in selecting:
+        selector = each["spec"].get("selector") or each["spec"]["podSelector"]
+        wanted = selector.get("matchLabels", selector).items()
+        among = services if each["kind"] == "ServiceMonitor" else pods
+        picked = [name for name, labels in among.items() if wanted <= labels.items()]
+        assert picked == [each["metadata"]["name"]], each["kind"]
+    assert {each["metadata"]["labels"]["team"] for each in objects} == {"platform"}
+
+
+def test_a_long_release_name_leaves_room_for_the_revision_hash():
+    name = render("r" * 53).one("StatefulSet")["metadata"]["name"]
+    assert len(f"{name}-0123456789") == 63
+
+
+def test_no_probe_but_readiness_waits_for_the_first_list():
+    container = container_of(render().one("StatefulSet"))
+    paths = {key: value["httpGet"]["path"] for key, value in container.items() if "Probe" in key}
+    assert paths == {
+        "startupProbe": "/healthz",
+        "livenessProbe": "/healthz",
+        "readinessProbe": "/readyz",
+    }
+
+
+def test_the_node_agent_has_no_token_no_egress_and_only_its_directory():
+    objects = render(nodeAgent={"enabled": True}, networkPolicy={"enabled": True})
+    pod = objects.one("DaemonSet")["spec"]["template"]["spec"]
+    assert pod["automountServiceAccountToken"] is False
+    assert "serviceAccountName" not in pod
+    (volume,) = pod["volumes"]
+    assert volume["hostPath"]["path"] == "/var/lib/kubelet/pod-resources"
+
+    container = container_of(objects.one("DaemonSet"))
+    (mount,) = container["volumeMounts"]
+    assert mount["readOnly"]
+    assert f"--socket={mount['mountPath']}/kubelet.sock" in container["args"]
+    parsed = run(*container["args"], "--help")  # An unknown flag is an error even so.
+    assert parsed.returncode == 0, parsed.stderr
+
+    exporter, agent = (policy["spec"] for policy in objects.all("NetworkPolicy"))
+    assert exporter["egress"]
+    assert "Egress" in agent["policyTypes"]
+    assert "egress" not in agent
+
+
+def test_the_service_monitor_follows_tls_and_the_auth_filter():
+    def endpoints(**monitor):
+        objects = render(
+            tls={"secretName": "cert"},
+            authFilter={"enabled": True},
+            nodeAgent={"enabled": True},
+            prometheus={"monitor": {"enabled": True, **monitor}},
+        )
+        return [each["spec"]["endpoints"][0] for each in objects.all("ServiceMonitor")]
+
+    exporter, agent = endpoints()
+    assert exporter["scheme"] == "https"
+    assert exporter["tlsConfig"] == {
+        "serverName": f"{NAME}.monitoring.svc",
+        "ca": {"secret": {"name": "cert", "key": "ca.crt"}},
+    }
+    assert exporter["bearerTokenFile"].endswith("/serviceaccount/token")
+    assert agent.keys() == {"port", "honorLabels", "relabelings"}  # No token over plain HTTP.
+
+    own = {"tlsConfig": {"serverName": "a"}, "authorization": {"credentials": {"name": "b"}}}
+    exporter, _ = endpoints(**own)
+    assert own.items() <= exporter.items()
+    assert "bearerTokenFile" not in exporter
+
+
+def test_the_values_in_the_manual_are_accepted():
+    manual = (ROOT / "docs" / "install.md").read_text()
+    examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert examples
+    for example in examples:
+        assert render(**yaml.safe_load(example)) != render(), example

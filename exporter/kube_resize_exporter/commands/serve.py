@@ -1,5 +1,6 @@
 """`resize-exporter serve`."""
 
+import gc
 import logging
 import sys
 from collections.abc import AsyncIterator
@@ -47,6 +48,7 @@ async def exporter(
     """Listens within the block. The caller runs the monitor."""
     # While a thread renders a scrape, the event loop waits this long after each system call.
     sys.setswitchinterval(0.001)
+    gc.freeze()  # Spares every later collection the libraries, which also keeps it short.
     tls = reloading_context(*serving.tls_files) if serving.tls_files else None
     with suppress(ApiError):  # A broken configuration ends us now. A plugin may yet recover.
         await credentials.get()

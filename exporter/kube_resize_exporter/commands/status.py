@@ -3,8 +3,9 @@
 import asyncio
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
+
+import msgspec
 
 from kube_resize_exporter.commands.replay import replay
 from kube_resize_exporter.commands.table import print_table
@@ -32,7 +33,7 @@ def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> 
 def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
     resizes = explain_all(snapshot)
     if as_json:
-        document = {"time": timestamp(snapshot.time), "resizes": [asdict(r) for r in resizes]}
+        document = {"time": timestamp(snapshot.time), "resizes": msgspec.to_builtins(resizes)}
         print(json.dumps(document, indent=2))  # ASCII only, so no escape code reaches a terminal.
     elif resizes:
         print_table(resizes)

@@ -14,11 +14,11 @@ from kube_resize_exporter.resize.states import State
 from kube_resize_exporter.text import printable
 
 _COLOURS = {
-    State.INFEASIBLE: "red",
-    State.DEFERRED: "dark_orange",
-    State.ERROR: "magenta",
+    State.INFEASIBLE: "dark_orange",
+    State.DEFERRED: "yellow",
+    State.ERROR: "red",
     State.IN_PROGRESS: "blue",
-    State.PROPOSED: "yellow",
+    State.PROPOSED: "magenta",
 }
 _GUTTER = 2
 

@@ -1,14 +1,17 @@
-"""What we remember of a pod while it is in any resize state."""
+"""What we remember of a pod while it is in any resize state.
 
-from dataclasses import dataclass
+Like all that is kept per pod, these hold no cycles and are hidden from the garbage collector,
+whose passes over tens of thousands of them would stall the probes.
+"""
+
+import msgspec
 
 from kube_resize_exporter.resize.container import Change
 from kube_resize_exporter.resize.sighting import Condition, Sighting
 from kube_resize_exporter.resize.states import Cause, State
 
 
-@dataclass(frozen=True, slots=True)
-class Resize:
+class Resize(msgspec.Struct, frozen=True, gc=False):
     """One request."""
 
     changes: tuple[Change, ...]
@@ -19,8 +22,7 @@ class Resize:
     answers: frozenset[State] = frozenset()  # The states shown in answer to this one.
 
 
-@dataclass(frozen=True, slots=True)
-class Stay:
+class Stay(msgspec.Struct, frozen=True, gc=False):
     """A pod's time in one state."""
 
     state: State
@@ -30,8 +32,7 @@ class Stay:
     timed: bool  # Whether its length belongs in the histogram.
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(msgspec.Struct, frozen=True, gc=False):
     """Runs from a pod's first unmet request, through any that supersede it."""
 
     seen: Sighting

@@ -1,8 +1,9 @@
 """Words each resize for the terminal, the status page and the JSON API alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+
+import msgspec
 
 from kube_resize_exporter.resize.amounts import NOTHING, Amounts, Resource
 from kube_resize_exporter.resize.container import Change, Requirement, Role, changes
@@ -79,8 +80,7 @@ _WORDING_WITHOUT_CAUSE = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Explanation:
+class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     """One entry of `resizes` in the JSON. Its field names are a public interface."""
 
     namespace: str

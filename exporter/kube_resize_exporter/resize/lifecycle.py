@@ -1,6 +1,8 @@
 """The life of a resize, as pure functions. Rules are numbered as in docs/life-of-a-resize.md."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from kube_resize_exporter.resize.container import Change, Requirement
 from kube_resize_exporter.resize.episode import Episode, Resize, Stay

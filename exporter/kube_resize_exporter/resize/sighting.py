@@ -1,7 +1,6 @@
 """What one version of a pod says about its resize."""
 
 import sys
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -38,8 +37,7 @@ class Footprint(msgspec.Struct, frozen=True, gc=False):
     shape: Shape
 
 
-@dataclass(frozen=True, slots=True)
-class Condition:
+class Condition(msgspec.Struct, frozen=True, gc=False):
     state: State
     cause: Cause
     message: str
@@ -47,15 +45,13 @@ class Condition:
     generation: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class OomKill:
+class OomKill(msgspec.Struct, frozen=True, gc=False):
     container: str
     container_id: str | None
     time: float | None
 
 
-@dataclass(frozen=True, slots=True)
-class Sighting:
+class Sighting(msgspec.Struct, frozen=True, gc=False):
     ref: PodRef
     shape: Shape
     version: str

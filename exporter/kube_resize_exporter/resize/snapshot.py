@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import msgspec
+
 from kube_resize_exporter.resize.amounts import NOTHING, Amounts
 from kube_resize_exporter.resize.episode import Episode
 from kube_resize_exporter.resize.ledger import Counts
@@ -15,8 +17,7 @@ from kube_resize_exporter.resize.states import APPLYING, State
 from kube_resize_exporter.resize.totals import NamespaceRequests
 
 
-@dataclass(frozen=True, slots=True)
-class Outstanding:
+class Outstanding(msgspec.Struct, frozen=True, gc=False):
     """A pod in any resize state, with its requests in whole bytes."""
 
     episode: Episode

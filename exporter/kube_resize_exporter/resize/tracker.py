@@ -1,8 +1,9 @@
 """Holds every pod's footprint, and takes the pods that resize through the rules."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from kube_resize_exporter.kube.schema import Metadata, Pod, Unreadable
 from kube_resize_exporter.resize import lifecycle
@@ -27,7 +28,7 @@ from kube_resize_exporter.resize.states import Outcome
 from kube_resize_exporter.resize.totals import Totals
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct, frozen=True, gc=False):
     footprint: Footprint | None  # None: the pod does not count, or no longer does.
     sighting: Sighting | None = None  # None: nothing for the rules to look at.
 

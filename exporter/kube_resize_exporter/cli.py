@@ -51,6 +51,7 @@ def serve(
     watch_timeout: flags.WatchTimeout = 300,
     oom_window: flags.OomWindow = _DEFAULT.oom_window,
     shard: flags.Shard = 0,
+    ordinal: flags.Ordinal = None,
     total_shards: flags.TotalShards = 1,
     tls_cert_file: flags.TlsCertFile = None,
     tls_key_file: flags.TlsKeyFile = None,
@@ -62,6 +63,10 @@ def serve(
 
     Each flag can also be set as RESIZE_EXPORTER_<FLAG> in the environment.
     """
+    if ordinal is not None:
+        if shard:
+            raise UserError("--ordinal sets the shard, so --shard cannot be given too")
+        shard = ordinal % total_shards
     scope = scope_from(namespaces, exclude_namespaces, selector, shard, total_shards)
     if bool(tls_cert_file) != bool(tls_key_file):
         raise UserError("--tls-cert-file and --tls-key-file go together")
@@ -91,10 +96,10 @@ def serve(
 @app.command()
 def demo(
     listen: flags.Listen = _LOOPBACK,
-    log_level: flags.LogLevel = Level.INFO,
+    log_level: flags.LogLevel = Level.WARNING,  # Or the addresses would scroll away at once.
     log_format: flags.LogFormat = LogStyle.TEXT,
 ) -> None:
-    """Serve a built-in cluster that plays recordings of real resizes."""
+    """Serve a built-in cluster that plays real resizes."""
     logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
 
     from kube_resize_exporter.commands.demo import demo
@@ -116,7 +121,7 @@ def status(
     log_level: flags.LogLevel = Level.WARNING,
     log_format: flags.LogFormat = LogStyle.TEXT,
 ) -> None:
-    """List outstanding resizes once, oldest first, with the next step for each."""
+    """List outstanding resizes, with the next step for each."""
     scope = scope_from(namespaces, exclude_namespaces, selector)
     logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
 
@@ -146,7 +151,7 @@ def replay(
     log_level: flags.LogLevel = Level.WARNING,
     log_format: flags.LogFormat = LogStyle.TEXT,
 ) -> None:
-    """Print the metrics as they stand after the last event in a file."""
+    """Print the metrics as they stand after a file's last event."""
     settings = Settings(
         scope=scope_from(namespaces, exclude_namespaces, selector, shard, total_shards),
         formula=scheduler_formula.formula,

@@ -125,6 +125,10 @@ OomWindow = Annotated[
     _duration("--oom-window", "How long after a resize an OOM kill counts.", show_default="10m"),
 ]
 Shard = Annotated[int, _flag("--shard", "This exporter's shard, from 0.", min=0)]
+Ordinal = Annotated[
+    int | None,
+    _flag("--ordinal", "A pod's ordinal; --shard is this modulo --total-shards.", min=0),
+]
 TotalShards = Annotated[int, _flag("--total-shards", "How many shards split the nodes.", min=1)]
 TlsCertFile = Annotated[
     Path | None, _flag("--tls-cert-file", "Serve HTTPS with this certificate, reloaded on change.")

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 
 import yaml
 
-from tests.support.exporter import BIN, Exporter, isolated_env
+from tests.support.exporter import Exporter, isolated_env
 from tests.support.paths import ROOT
 from tests.support.tools import require
 
@@ -61,12 +62,13 @@ class PodExporter(Exporter):
             each["name"]: each.get("value") or fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
             for each in container.get("env", ())
         }
-        env |= {"KUBECONFIG": apiserver.kubeconfig(self.token), "PATH": f"{BIN}:{os.defpath}"}
-        arguments = container["args"]
+        arguments = [
+            re.sub(r"\$\((\w+)\)", lambda v: env[v[1]], word) for word in container["args"]
+        ]
+        env["KUBECONFIG"] = apiserver.kubeconfig(self.token)
         for mount in container.get("volumeMounts", ()):
             source = str(mounts[mount["mountPath"]])
             arguments = [word.replace(mount["mountPath"], source) for word in arguments]
 
         # Exporter adds a --listen on loopback, and the last one wins.
         super().__init__(directory, *arguments, env=env, **options)
-        self.command[:1] = container.get("command", self.command[:1])

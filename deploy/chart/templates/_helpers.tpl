@@ -75,6 +75,7 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- $values := dict
   "--listen" "service.port"
   "--shard" "shards"
+  "--ordinal" "shards"
   "--total-shards" "shards"
   "--tls-cert-file" "tls.secretName"
   "--tls-key-file" "tls.secretName"

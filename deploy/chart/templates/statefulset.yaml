@@ -44,15 +44,13 @@ spec:
       {{- end }}
       containers:
         - name: exporter
-          {{- if gt $shards 1 }}
-          # Ordinals go round the shards, so each further round is one more replica.
-          command: [sh, -c, 'exec "$0" "$@" --shard=$((POD_INDEX % {{ $shards }}))', resize-exporter]
-          {{- end }}
           args:
             - serve
             - --listen=:{{ .Values.service.port }}
             {{- if gt $shards 1 }}
             - --total-shards={{ $shards }}
+            # Ordinals go round the shards, so each further round is one more replica.
+            - --ordinal=$(POD_INDEX)
             {{- end }}
             {{- if $namespaces }}
             - --namespaces={{ join "," $namespaces }}

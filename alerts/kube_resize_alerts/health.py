@@ -6,7 +6,6 @@ from kube_resize_alerts.tuning import CountTuning, Duration, Knobs, TimeTuning, 
 from kube_resize_exporter.metrics.catalogue import (
     LAST_CONTACT,
     OMITTED_PODS,
-    TOTAL_SHARDS,
     WATCH_UP,
 )
 from kube_resize_exporter.metrics.promql import Queries
@@ -60,10 +59,7 @@ class ShardsMissing(Alert):
     defaults = CountTuning(threshold=0, for_=Duration("10m"))
 
     def expr(self, queries: Queries, knobs: Knobs) -> str:
-        shards = queries.select(TOTAL_SHARDS)
-        expected = f"max by ({queries.labels()}) ({shards})"
-        present = f"count by ({queries.labels()}) ({queries.distinct(TOTAL_SHARDS, shards)})"
-        return f"{expected} - {present} > {knobs['threshold']}"
+        return f"{queries.missing_shards()} > {knobs['threshold']}"
 
     def description(self, queries: Queries, knobs: Knobs) -> str:
         return (

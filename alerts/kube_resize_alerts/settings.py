@@ -12,14 +12,10 @@ from kube_resize_alerts.alert import RUNBOOK_BASE_URL, Alert, Installation, Rule
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.settings_file import SettingsError
 from kube_resize_alerts.tuning import Duration, Tuning
-from kube_resize_exporter.metrics import promql
-from kube_resize_exporter.metrics.catalogue import EXPORTER_SECTIONS, POD_LABELS
+from kube_resize_exporter.metrics import catalogue, promql
 
-_METRIC_LABELS = {
-    label for section in EXPORTER_SECTIONS for metric in section.metrics for label in metric.labels
-}
-_ALERT_LABELS = {
-    *POD_LABELS,
+ALERT_LABELS = {
+    *catalogue.POD_LABELS,
     "resource",
     "shard",
     "instance",
@@ -50,14 +46,14 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     def __post_init__(self) -> None:
         _check_selector("jobSelector", self.job_selector)
         _check_selector("apiserverSelector", self.apiserver_selector)
-        if pinned := promql.pinned_labels(self.job_selector) & _METRIC_LABELS:
+        if pinned := promql.pinned_labels(self.job_selector) & catalogue.LABELS:
             raise SettingsError(
                 f"jobSelector: `{min(pinned)}` describes the resized pods, not the exporter, "
                 "so matching one value would silence the alerts"
             )
-        _check_label("clusterLabel", self.cluster_label, _METRIC_LABELS | _ALERT_LABELS)
+        _check_label("clusterLabel", self.cluster_label, catalogue.LABELS | ALERT_LABELS)
         for label in self.labels:
-            _check_label("labels", label, {*_ALERT_LABELS, self.cluster_label})
+            _check_label("labels", label, {*ALERT_LABELS, self.cluster_label})
         if not re.fullmatch(r"[^\s{}?#]+", self.runbook_base_url):
             raise SettingsError(f"runbookBaseUrl: {self.runbook_base_url!r} is not a folder's URL")
         _check_spelling(self.alerts, [alert.name for alert in ALERTS], "alert")

@@ -10,9 +10,8 @@ from kube_resize_dashboards import files
 from kube_resize_dashboards.queries import NODE_AGENT_SELECTOR, PanelQueries
 from kube_resize_exporter.metrics import catalogue, promql
 
-_METRIC_LABELS = {label for metric in catalogue.METRICS for label in metric.labels}
 # Panels group by these, so none of them can also stand for the cluster.
-_TAKEN_LABELS = _METRIC_LABELS | {"instance", "le", "code"}
+_TAKEN_LABELS = catalogue.LABELS | {"instance", "le", "code"}
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -42,7 +41,7 @@ def write_dashboards(
         node_agent_selector=_selector("--node-agent-selector", node_agent_selector),
         cluster_label=_cluster_label(cluster_label),
     )
-    if pinned := promql.pinned_labels(job_selector) & _METRIC_LABELS:
+    if pinned := promql.pinned_labels(job_selector) & catalogue.LABELS:
         _fail(f"--job-selector: the metrics set {min(pinned)} themselves, so this would hide most")
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -69,8 +68,11 @@ def _cluster_label(name: str) -> str:
 
 def _fail(message: str) -> NoReturn:
     print(f"resize-dashboards: {message}", file=sys.stderr)
-    raise typer.Exit(2)
+    sys.exit(2)
 
 
 def main() -> None:
-    app()
+    try:
+        sys.exit(app(standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(error.format_message())

@@ -74,9 +74,7 @@ class PanelQueries(Queries):
         return f"1000 * ({newest} > time() - ${{__range_s}})"
 
     def lacks_a_shard(self) -> str:
-        expected = self.select(catalogue.TOTAL_SHARDS)
-        seen = f"count by ({self.labels()}) (group by ({self.labels('shard')}) ({expected}))"
-        return f"max by ({self.labels()}) ({expected}) > {seen}"
+        return f"{self.missing_shards()} > 0"
 
     def health(self) -> str:
         """A `Health`, or nothing without an exporter. One sound replica of each shard is enough."""

@@ -1,20 +1,22 @@
 """The chart's values.schema.json: each value has the type of its default, unless refined here."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from kube_resize_alerts.registry import ALERTS
-from kube_resize_alerts.settings import _ALERT_LABELS, _METRIC_LABELS
+from kube_resize_alerts.settings import ALERT_LABELS
 from kube_resize_alerts.tuning import Duration, TimeTuning, Tuning
-from kube_resize_exporter.metrics.promql import _LABEL_NAME, _MATCHER
+from kube_resize_exporter.metrics.catalogue import LABELS
+from kube_resize_exporter.metrics.promql import LABEL_NAME, MATCHER
 
 Schema = dict[str, Any]
 
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 _DNS_LABEL = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
-_SELECTOR = f"{_MATCHER}(,{_MATCHER})*"
+_SELECTOR = f"{MATCHER}(,{MATCHER})*"
 _DURATION = "([0-9]{1,3}d)?([0-9]{1,4}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?"
 
 
@@ -52,7 +54,7 @@ def _setting(kind: type) -> Schema:
     return schema
 
 
-def _any_of(labels: set[str]) -> str:
+def _any_of(labels: Iterable[str]) -> str:
     return f"({'|'.join(sorted(labels))})"
 
 
@@ -81,15 +83,15 @@ _REFINED: dict[str, Schema] = {
     "extraArgs": {"type": "array", "items": {"type": "string"}},
     "jobName": _JOB,
     "nodeAgentJobName": _JOB,
-    "jobSelector": _text(f"({_SELECTOR})?", unless=rf'`|(^|,)\s*{_any_of(_METRIC_LABELS)}\s*=\s*"'),
+    "jobSelector": _text(f"({_SELECTOR})?", unless=rf'`|(^|,)\s*{_any_of(LABELS)}\s*=\s*"'),
     "apiserverSelector": _text(_SELECTOR, unless="`"),
     "clusterLabel": _text(
-        _LABEL_NAME, unless=f"^__|^{_any_of(_METRIC_LABELS | _ALERT_LABELS | {'le', 'code'})}$"
+        LABEL_NAME, unless=f"^__|^{_any_of(LABELS | ALERT_LABELS | {'le', 'code'})}$"
     ),
     "interval": _SCRAPE_DURATION,
     "scrapeTimeout": _SCRAPE_DURATION,
     "alertLabels": _STRING_MAP
-    | {"propertyNames": _text(_LABEL_NAME, unless=f"^__|^{_any_of(_ALERT_LABELS)}$")},
+    | {"propertyNames": _text(LABEL_NAME, unless=f"^__|^{_any_of(ALERT_LABELS)}$")},
     "runbookBaseUrl": _text(r"[^\s{}?#]+"),
     "alerts": _section({alert.name: _tuning(alert.defaults) for alert in ALERTS}),
     "podResourcesDir": _text("/.+"),

@@ -319,3 +319,4 @@ NODE_PINNED_MEMORY_FREE = _agent.gauge(
 EXPORTER_SECTIONS = (_pod, _aftermath, _namespace, _node, _cluster, _exporter)
 SECTIONS = (*EXPORTER_SECTIONS, _agent)
 METRICS = tuple(metric for section in SECTIONS for metric in section.metrics)
+LABELS = frozenset(label for metric in METRICS for label in metric.labels)

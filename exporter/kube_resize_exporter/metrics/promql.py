@@ -13,6 +13,7 @@ from kube_resize_exporter.metrics.catalogue import (
     LAST_CONTACT,
     POD_LABELS,
     POD_REQUESTED_TIMESTAMP,
+    TOTAL_SHARDS,
     Metric,
 )
 
@@ -23,24 +24,24 @@ CLUSTER_LABEL = "cluster"
 # Twice the default --watch-timeout, which is the longest that a healthy watch stays silent.
 MAX_REPLICA_LAG_SECONDS = 600
 
-_LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
+LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
 # PromQL refuses other escapes, such as the `\.` of a regular expression.
 _STRING = r'"(?:[^"\\\n]|\\[abfnrtv\\"])*"'
-_MATCHER = rf"\s*({_LABEL_NAME})\s*(=|!=|=~|!~)\s*{_STRING}\s*"
+MATCHER = rf"\s*({LABEL_NAME})\s*(=|!=|=~|!~)\s*{_STRING}\s*"
 
 
 def is_label_name(text: str) -> bool:
-    return re.fullmatch(_LABEL_NAME, text) is not None
+    return re.fullmatch(LABEL_NAME, text) is not None
 
 
 def is_selector(text: str) -> bool:
     """Whether `text` is label matchers without braces, such as `job="a", env=~"b|c"`."""
-    return re.fullmatch(rf"{_MATCHER}(?:,{_MATCHER})*", text) is not None
+    return re.fullmatch(rf"{MATCHER}(?:,{MATCHER})*", text) is not None
 
 
 def pinned_labels(selector: str) -> set[str]:
     """The labels that `selector` holds to one value."""
-    return {label for label, operator in re.findall(_MATCHER, selector) if operator == "="}
+    return {label for label, operator in re.findall(MATCHER, selector) if operator == "="}
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,12 @@ class Queries:
         if among:
             age = f"({age}) and on ({self.labels('instance', *POD_LABELS)}) ({among})"
         return f"max by ({self.labels(*POD_LABELS)}) ({age})"
+
+    def missing_shards(self) -> str:
+        """How many shards have no replica that is scraped."""
+        shards = self.select(TOTAL_SHARDS)
+        present = f"count by ({self.labels()}) ({self.distinct(TOTAL_SHARDS, shards)})"
+        return f"max by ({self.labels()}) ({shards}) - {present}"
 
     def refused_resizes(self) -> str:
         """The API server's counter of resizes refused by admission (403) or validation (422)."""

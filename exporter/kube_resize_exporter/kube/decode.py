@@ -87,7 +87,8 @@ class Decoder(Generic[T]):
 
     def object(self, data: msgspec.Raw | bytes) -> T | Unreadable:
         try:
-            return msgspec.json.decode(data, type=self._kind)
+            # Not strict, since a tool that rewrote a saved file may have made 2 into 2.0 or "2".
+            return msgspec.json.decode(data, type=self._kind, strict=False)
         except (ValueError, RecursionError) as error:
             return _identify(data, str(error))
 

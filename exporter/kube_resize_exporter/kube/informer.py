@@ -154,7 +154,8 @@ class Informer(Generic[T]):
             self._store.update(event.object, now)
         self.health.events += event.type != "BOOKMARK"
         self._version = event.object.metadata.resource_version or self._version
-        self._note_contact(now)
+        if event.type:  # A proxy's error page, say, is no news from the API server.
+            self._note_contact(now)
 
     def _note_contact(self, now: float) -> None:
         health = self.health

@@ -14,6 +14,7 @@ from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.text import as_text
 
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_ACCOUNT_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
 
 Entry = dict[str, Any]
 
@@ -31,14 +32,16 @@ def find_kubeconfigs(explicit: Path | None, context: str | None) -> list[Path]:
         return [explicit.expanduser()]
     if listed := os.environ.get("KUBECONFIG"):
         paths = [Path(part).expanduser() for part in listed.split(os.pathsep) if part]
-        if found := [path for path in paths if path.exists()]:
+        if found := [path for path in paths if _is_there(path)]:
             return found
         raise UserError(f"no kubeconfig: KUBECONFIG names {listed}, which does not exist")
-    if os.environ.get("KUBERNETES_SERVICE_HOST") and not context:
-        return []
     default = Path.home() / ".kube" / "config"
-    if default.exists():
+    in_a_pod = os.environ.get("KUBERNETES_SERVICE_HOST") and not context
+    # A development pod may have a kubeconfig instead of a token.
+    if _is_there(default) and not (in_a_pod and _is_there(_ACCOUNT_TOKEN)):
         return [default]
+    if in_a_pod:
+        return []
     raise UserError(
         f"no kubeconfig: {default} does not exist and this is not a pod; "
         "pass --kubeconfig, or try `resize-exporter demo`"
@@ -60,6 +63,10 @@ def read_context(paths: list[Path], name: str | None) -> Context:
     if user and user not in users:
         raise UserError(f"{where} has no user {user!r}")
     return Context(name, clusters[cluster], users.get(user, {}))
+
+
+def _is_there(path: Path) -> bool:
+    return os.access(path, os.F_OK)  # Path.exists() raises in a directory that we may not enter.
 
 
 def _read(path: Path) -> Entry:

@@ -71,7 +71,7 @@ def _event(content: Any, kind: str, line: int) -> SavedEvent:
     if "time" in event and (time := parse_time(str(event["time"]))) is None:
         raise SavedFileError("an event's time must look like 2026-01-02T15:04:05Z", line)
 
-    kind = thing.get("kind") or kind or "Pod"
+    kind = str(thing.get("kind") or kind or "Pod").capitalize()
     if action in ("BOOKMARK", "ERROR") or kind not in ("Pod", "Node"):
         return SavedEvent(time)
     try:

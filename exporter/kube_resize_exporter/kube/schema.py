@@ -1,6 +1,7 @@
 """The slice of the Kubernetes API that we decode. Every other field is skipped unparsed."""
 
 from datetime import datetime
+from typing import Annotated
 
 import msgspec
 
@@ -86,7 +87,7 @@ class ContainerState(_Fields, frozen=True):
 
 class ContainerStatus(_Fields, frozen=True):
     name: str
-    restart_count: int = 0
+    restart_count: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
     state: ContainerState | None = None
     last_state: ContainerState | None = None
     allocated_resources: ResourceList | None = None
@@ -154,9 +155,9 @@ class Status(_Fields, frozen=True):
 
 
 def parse_time(text: str | None) -> float | None:
-    """Seconds since the epoch. None for anything but an RFC 3339 time, and for Go's zero time."""
+    """Seconds since the epoch. None unless `text` is a plausible RFC 3339 time."""
     try:
         moment = datetime.fromisoformat(text or "")
     except ValueError:
         return None
-    return moment.timestamp() if moment.tzinfo and moment.year >= 1970 else None
+    return moment.timestamp() if moment.tzinfo and 1970 <= moment.year < 9999 else None

@@ -74,7 +74,7 @@ class Shapes:
         return len(self._shapes)
 
     def of(self, pod: schema.Pod, *, infeasible: bool) -> Shape:
-        """Raises QuantityError."""
+        """Raises ValueError for an absurd quantity, or containers that share a name."""
         spec, status = pod.spec, pod.status
         fields = (
             spec.init_containers,
@@ -106,6 +106,8 @@ def _build(pod: schema.Pod, infeasible: bool) -> Shape:
     requests = add_up(containers, pod_level, overhead, infeasible=infeasible)
     if pod_level:
         containers.append(pod_level.without(overhead))
+    if len({container.name for container in containers}) < len(containers):
+        raise ValueError("two containers have the same name")
     settled = all(container.admitted and not container.unapplied for container in containers)
     return Shape(tuple(containers), requests, settled)
 

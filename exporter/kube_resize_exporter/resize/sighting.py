@@ -71,7 +71,7 @@ def is_finished(pod: Pod) -> bool:
 
 
 def footprint_of(pod: Pod, shapes: Shapes) -> tuple[Footprint, bool]:
-    """The pod's footprint, and whether it shows any resize state. Raises QuantityError."""
+    """The pod's footprint, and whether it shows any resize state. Raises ValueError."""
     status = pod.status
     shown = [c for c in status.conditions or () if c.type == _PENDING or c.type in _IN_PROGRESS]
     pending = [condition.reason for condition in shown if condition.type == _PENDING]

@@ -12,7 +12,6 @@ from kube_resize_exporter.resize.facts import Fact
 from kube_resize_exporter.resize.ledger import Ledger
 from kube_resize_exporter.resize.lifecycle import Moment
 from kube_resize_exporter.resize.oom import OomWatch, watch_for_kills
-from kube_resize_exporter.resize.quantity import QuantityError
 from kube_resize_exporter.resize.scope import Scope
 from kube_resize_exporter.resize.shape import Shapes
 from kube_resize_exporter.resize.sighting import (
@@ -101,7 +100,7 @@ class Tracker:
             return Reading(None, sight(item, before.shape)) if before else _GONE
         try:
             footprint, shows_state = footprint_of(item, self.shapes)
-        except QuantityError as error:
+        except ValueError as error:
             identity = Metadata(metadata.name, metadata.namespace, metadata.uid)
             self.skipped.add(Unreadable(str(error), identity, node))
             return None

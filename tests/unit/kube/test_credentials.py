@@ -9,7 +9,7 @@ import trustme
 from kubernetes.aio.config import incluster_config
 
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.kube import credentials, exec_plugin
+from kube_resize_exporter.kube import credentials, exec_plugin, kubeconfig
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.credentials import Credentials
 from kube_resize_exporter.kube.errors import ApiError
@@ -105,8 +105,8 @@ async def test_a_rotated_client_certificate_is_picked_up(tmp_path, monkeypatch, 
     user = files if kind == "files" else printing(tmp_path / "status.json")
     cluster = {"certificate-authority": "ca.crt", "tls-server-name": "api.test"}
     async with serving(StandIn().app(), tls) as url:
-        kubeconfig = write_kubeconfig(tmp_path / "config", url, user, **cluster)
-        async with Client(Credentials(kubeconfig)) as client:
+        config = write_kubeconfig(tmp_path / "config", url, user, **cluster)
+        async with Client(Credentials(config)) as client:
             issue(trustme.CA())
             with pytest.raises(ApiError):
                 await client.version()
@@ -135,6 +135,16 @@ async def test_kubeconfigs_merge_with_the_first_winning_and_the_context_is_pinne
     second.write_text(json.dumps({"current-context": "production"}))
     access = await pinned.get()
     assert (str(access.server), access.headers) == (NOWHERE, {"Authorization": "Bearer first"})
+
+
+@pytest.mark.parametrize(("token", "context"), [(False, None), (True, None), (True, "test")])
+def test_a_pods_token_comes_before_the_default_kubeconfig(tmp_path, monkeypatch, token, context):
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+    monkeypatch.setattr(kubeconfig, "_ACCOUNT_TOKEN", tmp_path if token else tmp_path / "absent")
+    (tmp_path / ".kube").mkdir()
+    default = write_kubeconfig(tmp_path / ".kube/config", NOWHERE, {})
+    expected = [] if token and not context else [default]
+    assert kubeconfig.find_kubeconfigs(None, context) == expected
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,7 @@ async def test_a_failing_watch_backs_off_and_keeps_its_version(tmp_path, delays,
     assert all(top / 2 <= delay <= top for delay, top in zip(delays, ceilings, strict=True))
     assert {call["resourceVersion"] for call in server.calls("watch")} == {str(server.version)}
     assert errors(scrape) == {reason: 8}
+    assert exporter.monitor.view().watches[0].last_error == reason  # So none of it was contact.
 
 
 @pytest.mark.parametrize("verb", ["watch", "continue"])

@@ -390,8 +390,12 @@ class TestGaps:
 class TestBadPods:
     ABSURD = running().edit(spec={"containers": [{"name": "app", "resources": resources("1e99")}]})
     MALFORMED = running().edit(status={"conditions": "none"})
+    TWINS = running().edit(spec={"containers": [{"name": "app"}] * 2})  # Would repeat a series.
+    BEYOND_A_FLOAT = running().edit(
+        status={"containerStatuses": [{"name": "app", "restartCount": 10**400}]}
+    )
 
-    @pytest.mark.parametrize("bad", [ABSURD, MALFORMED], ids=["absurd", "malformed"])
+    @pytest.mark.parametrize("bad", [ABSURD, MALFORMED, TWINS, BEYOND_A_FLOAT])
     def test_its_last_good_version_stands_until_it_is_deleted(self, bad):
         observer, _ = deferred()
         observer.see(bad)

@@ -1,0 +1,177 @@
+"""`make bench`: measures the exporter against its targets, and exits 1 if it misses one."""
+
+import argparse
+import gc
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.bench.apiserver import serving
+from tests.bench.children import churn, in_child, shared_informer
+from tests.bench.cluster import GROWTH_MILLICORES, BigCluster, event
+from tests.bench.meters import Yardstick, cpu_seconds, mebibytes
+from tests.support.exporter import Exporter
+from tests.support.process import eventually
+
+PAGE = 500
+OFFICIAL_PODS = 6000
+IDLE_EVENTS = 100_000
+
+
+class Report:
+    def __init__(self):
+        self.missed = 0
+        print("| Measure | Result | Target | |\n|---|---|---|---|")
+
+    def row(self, measure, result, target="", met=None):
+        self.missed += met is False
+        verdict = {None: "", True: "met", False: "**missed**"}[met]
+        print(f"| {measure} | {result} | {target} | {verdict} |", flush=True)
+
+    def memory(self, measure, exporter, limit):
+        peak = mebibytes("VmHWM", exporter.popen.pid)
+        self.row(f"Peak memory, {measure}", f"{peak:.0f} MiB", f"{limit} MiB", peak <= limit)
+
+
+@contextmanager
+def synced(cluster, directory):
+    """The exporter, just after its first sync."""
+    with serving(cluster, directory) as (kubeconfig, orders):
+        exporter = Exporter(directory, "serve", "--kubeconfig", kubeconfig, ready="/healthz")
+        with exporter:
+            with Yardstick(cluster.page("pods", cluster.outstanding, PAGE)) as loads:
+                exporter.wait_until(lambda: exporter.log.count('msg="listed') == 2, timeout=900)
+            exporter.sync_cpu = cpu_seconds(exporter.popen.pid)
+            exporter.loads_cpu = loads.seconds / PAGE * cluster.pods
+            exporter.orders = orders
+            yield exporter
+
+
+def timed(exporter, path):
+    start = time.perf_counter()
+    response = exporter.get(path, Accept_Encoding="gzip")
+    assert response.status == 200
+    return time.perf_counter() - start
+
+
+def scrapes(report, small, large):
+    """In turns, so that both meet the same machine."""
+    rounds = [(timed(small, "/metrics"), timed(large, "/metrics")) for _ in range(9)]
+    few, many = map(statistics.median, zip(*rounds, strict=True))
+    result = f"{many * 1000:.0f} ms, against {few * 1000:.0f} ms at a tenth of the pods"
+    report.row("Scrape time", result, "1.5x", many <= 1.5 * few)
+    few, many = (len(exporter.scrape().samples) for exporter in (small, large))
+    report.row("Series", f"{many:,}, against {few:,}", "1.1x", many <= 1.1 * few)
+
+
+def first_sync(report, cluster, exporter, directory):
+    ours, loads = exporter.sync_cpu, exporter.loads_cpu
+    report.row(
+        "CPU for the first sync", f"{ours:.1f} s", f"`json.loads`: {loads:.1f} s", ours <= loads
+    )
+    with serving(BigCluster(OFFICIAL_PODS), directory) as (kubeconfig, _):
+        seconds, peak = in_child(shared_informer, kubeconfig, OFFICIAL_PODS)
+    report.row(f"SharedInformer, {OFFICIAL_PODS:,} pods", f"{seconds:.1f} s, {peak:.0f} MiB")
+    ours, tenth = ours / cluster.pods * 1e6, seconds / OFFICIAL_PODS * 1e6 / 10
+    report.row(
+        "The same per pod", f"{ours:.0f} µs", f"A tenth of that: {tenth:.0f} µs", ours <= tenth
+    )
+
+
+def idle_events(report, cluster, exporter):
+    pid = exporter.popen.pid
+    before = used = cpu_seconds(pid)
+    with Yardstick(event("MODIFIED", cluster.pod(cluster.pods - 1)), repeats=200) as loads:
+        exporter.orders.put(IDLE_EVENTS)
+        while True:  # Until it falls idle: scraping to find out would cost CPU.
+            time.sleep(1)
+            earlier, used = used, cpu_seconds(pid)
+            if used == earlier > before:
+                break
+    assert exporter.scrape().value("exporter_events_total", resource="pods") == IDLE_EVENTS
+    ours, theirs = (used - before) / IDLE_EVENTS * 1e6, loads.seconds * 1e6
+    target = f"`json.loads`: {theirs:.0f} µs"
+    report.row("CPU per event that changes nothing", f"{ours:.0f} µs", target, ours <= theirs)
+
+
+def relist(report, exporter):
+    exporter.orders.put("expire")
+    eventually(lambda: exporter.scrape().total("exporter_relists_total"), timeout=900)
+    report.memory("through a relist under scrapes", exporter, 300)
+
+
+def storm(report, cluster, exporter):
+    title = f"{cluster.outstanding:,} outstanding"
+    scrape = exporter.scrape()
+    totals = (
+        scrape.total("outstanding_pods"),
+        scrape.total("namespace_unmet_requests", unit="core"),
+    )
+    exact = totals == (cluster.outstanding, cluster.outstanding * GROWTH_MILLICORES / 1000)
+    report.row(
+        f"{title}: totals", "{:,.0f} pods, {:,.0f} cores unmet".format(*totals), "Exact", exact
+    )
+    detailed = len(scrape.select("pod_info"))
+    result = f"{detailed:,} pods in detail, {len(scrape.samples):,} series"
+    report.row(f"{title}: series", result, "2,000 pods", detailed <= 2000)
+    with ThreadPoolExecutor(4) as pool:
+        paths = ["/metrics", "/metrics", "/metrics", "/api/v1/resizes"] * 4
+        load, probes = [pool.submit(timed, exporter, path) for path in paths], []
+        while not all(future.done() for future in load):
+            probes.append(timed(exporter, "/healthz"))
+            time.sleep(0.02)
+    slowest = max(future.result() for future in load)
+    result = f"{max(probes) * 1000:.0f} ms, the slowest of {len(probes)}"
+    report.row(f"{title}: `/healthz` under four readers", result, "250 ms", max(probes) <= 0.25)
+    peak = mebibytes("VmHWM", exporter.popen.pid)
+    report.row(f"{title}: slowest reader, peak memory", f"{slowest:.1f} s, {peak:.0f} MiB")
+
+
+def levelling(report, cluster, events):
+    sizes, kept = in_child(churn, cluster, events)
+    result = f"{sizes[0]:.0f}, {sizes[4]:.0f} and {sizes[9]:.0f} MiB after 10, 50 and 100%"
+    report.row(
+        f"Memory over {events:,} events of churn", result, "Levels off", sizes[9] < sizes[4] + 2
+    )
+    report.row("Entries kept for what is gone", kept, "0", kept == 0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pods", type=int, default=150_000)
+    parser.add_argument("--churn", type=int, default=1_000_000, help="number of events")
+    arguments = parser.parse_args()
+    gc.disable()  # Collections would treble the time of json.loads, and flatter us.
+    cluster = BigCluster(arguments.pods)
+    print(f"{cluster.pods:,} pods of {len(cluster.pod(cluster.pods - 1)):,} bytes\n")
+    report = Report()
+    with tempfile.TemporaryDirectory() as temporary:
+
+        def directory():
+            return Path(tempfile.mkdtemp(dir=temporary))
+
+        with synced(cluster, directory()) as exporter:
+            first_sync(report, cluster, exporter, directory())
+            idle_events(report, cluster, exporter)
+            with synced(BigCluster(cluster.pods // 10), directory()) as small:
+                scrapes(report, small, exporter)
+                peak = mebibytes("VmHWM", small.popen.pid)
+                report.row("Peak memory at a tenth of the pods", f"{peak:.0f} MiB")
+            report.memory("through all the above", exporter, 200)
+            relist(report, exporter)
+        with synced(BigCluster(cluster.pods, own_shapes=True), directory()) as exporter:
+            exporter.scrape()
+            report.memory("every pod with its own shape", exporter, 300)
+        stormy = BigCluster(cluster.pods, outstanding=min(20_000, cluster.pods // 2))
+        with synced(stormy, directory()) as exporter:
+            storm(report, stormy, exporter)
+    levelling(report, cluster, arguments.churn)
+    sys.exit(bool(report.missed))
+
+
+if __name__ == "__main__":
+    main()

@@ -3,19 +3,23 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from tests.support.process import Process, fetch, free_port
 from tests.support.scrape import Scrape
 
 BIN = Path(sys.executable).parent
+_EMPTY_HOME = tempfile.TemporaryDirectory()
 
 
 def isolated_env(**settings):
     """The environment without any way to the developer's own cluster."""
     hidden = ("KUBECONFIG", "KUBERNETES_", "RESIZE_EXPORTER_", "FORCE_COLOR", "COLUMNS")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
-    return kept | {"HOME": "/nonexistent"} | {name: str(value) for name, value in settings.items()}
+    return (
+        kept | {"HOME": _EMPTY_HOME.name} | {name: str(value) for name, value in settings.items()}
+    )
 
 
 def run(*arguments, stdin=b"", **env):

@@ -25,7 +25,7 @@ DEFERRED = "prometheusRule.alerts.KubePodResizeDeferred"
         ("namespaces={Shop}", "namespaces"),
         ("namespaces={}", "namespaces"),  # To helm, that is one empty name.
         ("namespaces=shop,namespacesDenylist=shop", "namespacesDenylist"),
-        ("image.repository=registry.example.com/exporter:1", "image.repository"),
+        ("image.repository=example/exporter:1", "image.repository"),
         ("image.pullPolicy=Sometimes", "image.pullPolicy"),
         ("service.port=70000", "service.port"),
         ("resources.limit.memory=1Gi", "limit"),

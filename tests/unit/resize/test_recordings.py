@@ -82,3 +82,8 @@ def test_an_eviction_is_traced_to_its_workload_and_cause():
         "state": "deferred",
         "cause": "insufficient_cpu",
     }
+
+
+def test_overhead_counts_as_in_the_kubelets_message():
+    # "Node didn't have enough capacity: cpu, requested: 2150, capacity: 2000"
+    assert replayed("v1.34/runtime-class-overhead").by("resource", "pod_shortfall") == {"cpu": 0.15}

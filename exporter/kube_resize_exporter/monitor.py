@@ -47,7 +47,6 @@ class Monitor:
         self._client = client
         self._cluster = cluster
         self._watch_timeout = watch_timeout
-        self._was_ready = False
         sources: list[tuple[Collection, Decoder[Any], Store[Any]]] = [
             (pods, PODS, cluster.pods) for pods in cluster.settings.scope.pod_collections()
         ]
@@ -73,12 +72,11 @@ class Monitor:
     def ready(self) -> bool:
         """True from the first whole list on. A namespace that we may not read holds none back."""
         pods = [i.health for i in self._informers if i.health.resource == "pods"]
-        self._was_ready = self._was_ready or (
+        return (
             self._cluster.formula is not None
             and any(watch.synced for watch in pods)
             and all(watch.synced or watch.errors[Reason.FORBIDDEN] for watch in pods)
         )
-        return self._was_ready
 
     def view(self) -> View:
         now = time.time()
@@ -94,7 +92,7 @@ class Monitor:
         backoff = Backoff(longest=5)
         while True:
             try:
-                formula = await server_formula(self._client)
+                formula = await _server_formula(self._client)
             except ApiError as error:  # The informers meet the same error, and report it.
                 await asyncio.sleep(backoff.delay(error.retry_after))
                 continue
@@ -104,7 +102,7 @@ class Monitor:
             await asyncio.sleep(_VERSION_CHECK_SECONDS)
 
 
-async def server_formula(client: Client) -> Formula:
+async def _server_formula(client: Client) -> Formula:
     try:
         return Formula.of_server(await client.version())
     except ApiError as error:

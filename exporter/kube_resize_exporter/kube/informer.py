@@ -38,15 +38,11 @@ class Store(Protocol[_Stored]):
     def delete(self, item: _Stored | Unreadable, now: float) -> None: ...
 
 
-async def _give_up(error: ApiError) -> None:
-    raise error
-
-
 async def list_pages(
     client: Client,
     collection: Collection,
     decoder: Decoder[T],
-    before_retry: Callable[[ApiError], Awaitable[None]] = _give_up,
+    before_retry: Callable[[ApiError], Awaitable[None]],
 ) -> AsyncIterator[Page[T | Unreadable]]:
     """A consistent list. A page is retried in place: restarting a throttled list may never end."""
     query = {**collection.query, "limit": str(_PAGE_SIZE)}

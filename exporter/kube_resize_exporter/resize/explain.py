@@ -21,6 +21,9 @@ _VPA_EVICTS = {
 }
 _MEBIBYTE = 1000 << 20
 
+_LOWER_OR_MOVE = "Lower the request, or recreate the pod on a larger node."
+_REVERT_OR_RECREATE = "Revert the change, or recreate the pod at the new size."
+
 # Why, and the next step.
 _WORDING = {
     Cause.INSUFFICIENT_CPU: ("Its node has too little CPU left.", "Free CPU on {node}."),
@@ -31,19 +34,19 @@ _WORDING = {
     ),
     Cause.EXCEEDS_NODE_CPU: (
         "It asks for more CPU than its node has.",
-        "Lower the request, or recreate the pod on a larger node.",
+        _LOWER_OR_MOVE,
     ),
     Cause.EXCEEDS_NODE_MEMORY: (
         "It asks for more memory than its node has.",
-        "Lower the request, or recreate the pod on a larger node.",
+        _LOWER_OR_MOVE,
     ),
     Cause.CPU_MANAGER_STATIC: (
         "The static CPU manager cannot resize a Guaranteed pod.",
-        "Revert the change, or recreate the pod at the new size.",
+        _REVERT_OR_RECREATE,
     ),
     Cause.MEMORY_MANAGER_STATIC: (
         "The static memory manager cannot resize a Guaranteed pod.",
-        "Revert the change, or recreate the pod at the new size.",
+        _REVERT_OR_RECREATE,
     ),
     Cause.SWAP: (
         "A container that may swap cannot change its memory request while it runs.",
@@ -51,7 +54,7 @@ _WORDING = {
     ),
     Cause.UNSUPPORTED: (
         "This pod or its node does not support resizing in place.",
-        "Revert the change, or recreate the pod at the new size.",
+        _REVERT_OR_RECREATE,
     ),
     Cause.MEMORY_USAGE_ABOVE_LIMIT: (
         "The kubelet finds more memory in use than the new limit allows.",
@@ -65,7 +68,7 @@ _WORDING = {
 _WORDING_WITHOUT_CAUSE = {
     State.INFEASIBLE: (
         "The kubelet refuses it.",
-        "Revert the change, or recreate the pod at the new size.",
+        _REVERT_OR_RECREATE,
     ),
     State.DEFERRED: ("The kubelet cannot admit it yet.", "Check for room and pressure on {node}."),
     State.ERROR: ("The kubelet failed to apply it.", "Read the kubelet's log on {node}."),
@@ -175,7 +178,7 @@ def _word(pod: Outstanding, stay: Stay) -> tuple[str, str]:
     if is_first and pod.excess != NOTHING:
         return (
             f"It would be larger than {node} itself, by {_spell(pod.excess)}.",
-            "Lower the request, or recreate the pod on a larger node.",
+            _LOWER_OR_MOVE,
         )
     why, step = _WORDING.get(stay.cause) or _WORDING_WITHOUT_CAUSE[stay.state]
     step = step.format(

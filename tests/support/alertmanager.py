@@ -5,14 +5,14 @@ import shutil
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import yaml
 
+from tests.support.paths import ROOT
 from tests.support.process import Process, fetch, free_port
 from tests.support.tools import CACHE, require
 
-EXAMPLE = Path(__file__).parents[2] / "deploy/alertmanager"
+EXAMPLE = ROOT / "deploy/alertmanager"
 DEBIAN_TEMPLATES = b"/usr/share/prometheus/alertmanager"
 
 

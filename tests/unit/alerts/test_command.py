@@ -10,9 +10,10 @@ import yaml
 
 from kube_resize_alerts import cli
 from tests.support.exporter import BIN
+from tests.support.paths import ROOT
 from tests.support.tools import require
 
-DEPLOY = Path(__file__).parents[3] / "deploy/prometheus"
+DEPLOY = ROOT / "deploy/prometheus"
 SAMPLE = Path(__file__).with_name("settings-0.1.yaml")
 SAMPLE_TEXT = SAMPLE.read_text(encoding="utf-8")
 

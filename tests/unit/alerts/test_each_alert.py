@@ -1,16 +1,16 @@
 """Every alert needs a timeline that fires it, a near miss that does not, and a runbook."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.waiting import Waiting
 from kube_resize_exporter.metrics.catalogue import CAUSES
+from tests.support.paths import ROOT
 from tests.unit.alerts.timeline import POD, WEB, Timeline, since
 
-DOCS = Path(__file__).parents[3] / "docs"
+DOCS = ROOT / "docs"
 GIB = 2**30
 WHO = "shop/web-1 (deployment web, on node node-a)"
 

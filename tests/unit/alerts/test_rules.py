@@ -1,7 +1,6 @@
 """What holds for the text of every rule."""
 
 import re
-from pathlib import Path
 
 import promql_parser
 import pytest
@@ -13,8 +12,9 @@ from kube_resize_alerts.layout import lay_out
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_exporter.metrics.catalogue import METRICS
 from kube_resize_exporter.metrics.promql import Queries
+from tests.support.paths import ROOT
 
-MANUAL = Path(__file__).parents[3] / "docs/alerts.md"
+MANUAL = ROOT / "docs/alerts.md"
 
 each_alert = pytest.mark.parametrize("alert", ALERTS, ids=lambda alert: alert.name)
 

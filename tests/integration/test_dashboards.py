@@ -15,13 +15,10 @@ import pytest
 
 from tests.grafana import dashboards
 from tests.grafana.screen import Screen
-from tests.support import kubelet
 from tests.support.exporter import Exporter
 from tests.support.process import eventually, free_port
 from tests.support.prometheus import Prometheus, scrape_job
-
-# Ages in years read the same however long the tests take.
-YEAR = 365.25 * 86400
+from tests.support.story import Story
 
 # What the ServiceMonitor adds, and honor_labels leaves on the series that lack them.
 OWN_LABELS = {"namespace": "monitoring", "pod": "the-exporter", "container": "the-exporter"}
@@ -43,58 +40,6 @@ kube_resize_podresources_up{node="node-c"} 0
 
 # No cluster label; two replicas of two shards; a replica frozen an hour ago beside a sound one.
 SOUND = ["", "sharded", "one-frozen"]
-
-
-class Story:
-    """Resizes that are outstanding when the exporters start, and what becomes of them."""
-
-    def __init__(self, cluster):
-        for name in ("node-a", "node-b", "node-c", "node-d"):
-            cluster.add_node(name, kubelet="v1.33.5" if name == "node-b" else "v1.34.3")
-        cluster.run_pod("quiet", "idle", "node-d")
-        cluster.run_pod("shop", "big", "node-a", cpu="2")
-
-        web = cluster.run_pod("shop", "web-1", "node-a", deployment="web")
-        web.resize(cpu="3")
-        web.defer(ago=3 * YEAR)
-        add_condition(web, "PodResizeInProgress")
-        db = cluster.run_pod("shop", "db", "node-b")
-        db.resize(cpu="64")
-        db.refuse(ago=2 * YEAR)
-        worker = cluster.run_pod("batch", "job", "node-c")
-        worker.resize(memory="64Mi")
-        worker.fail()
-
-        self.slow = [
-            cluster.run_pod("shop", f"web-{n}", node, deployment="web")
-            for n, node in ((2, "node-b"), (3, "node-c"), (4, "node-d"))
-        ]
-        for pod in self.slow:
-            pod.resize(memory="128Mi")
-            pod.admit(ago=2000)
-        self.doomed = cluster.run_pod("shop", "web-5", "node-d", deployment="web")
-        self.young = cluster.run_pod("fresh", "new", "node-d")
-        self.apiserver = cluster.apiserver
-
-    def go_on(self):
-        for pod in self.slow:
-            pod.apply()
-        self.slow[0].oom_kill()
-        self.doomed.resize(cpu="64")
-        self.doomed.refuse()
-        self.doomed.evict()
-        self.young.resize(cpu="250m")
-        self.young.admit()
-        made_guaranteed = {"name": "app", "resources": {"limits": {"cpu": "250m"}}}
-        refused = self.apiserver.send(
-            "PATCH", f"{self.young.path}/resize", {"spec": {"containers": [made_guaranteed]}}
-        )
-        assert refused.status == 422, refused.text
-
-
-def add_condition(pod, kind):
-    condition = {"type": kind, "status": "True", "lastTransitionTime": kubelet.stamp()}
-    pod.call("PATCH", f"{pod.path}/status", {"status": {"conditions": [condition]}})
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
@@ -14,7 +13,7 @@ from tests.support.paths import ROOT
 from tests.support.tools import require
 
 DEPLOY = ROOT / "deploy/prometheus"
-SAMPLE = Path(__file__).with_name("settings-0.1.yaml")
+SAMPLE = ROOT / "tests/released/0.1.0/settings.yaml"
 SAMPLE_TEXT = SAMPLE.read_text(encoding="utf-8")
 
 

@@ -1,0 +1,119 @@
+"""What each release in tests/released promised still holds. Never edit a release's files."""
+
+import gzip
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from tests.grafana import dashboards
+from tests.released import interface
+from tests.support.exporter import BIN, Exporter
+from tests.support.helm import render
+from tests.support.paths import ROOT
+from tests.support.process import eventually
+from tests.support.prometheus import Prometheus, scrape_job
+from tests.support.story import Story
+
+RELEASE = ROOT / "tests/released/0.1.0"
+
+
+def promised(name):
+    return set((RELEASE / f"{name}.txt").read_text().splitlines())
+
+
+@pytest.mark.parametrize("describe", interface.LISTS, ids=lambda describe: describe.__name__)
+def test_nothing_that_was_released_is_gone(describe):
+    assert promised(describe.__name__)
+    assert promised(describe.__name__) - set(describe()) == set()
+
+
+def test_its_settings_file_opens():
+    command = [BIN / "resize-alerts", "--config", RELEASE / "settings.yaml"]
+    (group,) = yaml.safe_load(subprocess.check_output(command))["groups"]
+    names = {rule["alert"] for rule in group["rules"]}
+    assert promised("alerts") - names == {"KubePodResizeUnacknowledged"}
+
+
+def test_its_chart_values_are_accepted():
+    assert render(**yaml.safe_load((RELEASE / "values.yaml").read_text())).one("StatefulSet")
+
+
+@pytest.fixture(scope="module")
+def monitored(apiserver, cluster, tmp_path_factory):
+    """Today's exporter under the released rules. In cluster `broken`, `state` is renamed."""
+    directory = tmp_path_factory.mktemp("released")
+    story = Story(cluster)
+    with Exporter(directory, "serve", "--kubeconfig", apiserver.kubeconfig()) as exporter:
+        job = scrape_job({})
+        job["static_configs"] = [
+            {"targets": [exporter.address], "labels": {"cluster": name}}
+            for name in ("today", "broken")
+        ]
+        broken = {"source_labels": ["cluster", "state"], "regex": "broken;(.+)"}
+        job["metric_relabel_configs"] = [
+            broken | {"target_label": "phase"},
+            broken | {"target_label": "state", "replacement": ""},
+        ]
+        rules = [str(RELEASE / "rules.yaml")]
+        with Prometheus(directory, scrape_configs=[job], rule_files=rules) as prometheus:
+            eventually(lambda: len(prometheus.query("count_over_time(up[1m]) > 1")) == 2)
+            story.go_on()
+            story.slow[1].resize(memory="96Mi")
+            yield exporter, prometheus
+
+
+def test_its_metrics_are_served_with_their_labels(monitored):
+    exporter, _ = monitored
+    eventually(lambda: exporter.scrape().total("oom_kills_total"))
+    labels = {line.split()[0]: line.split()[2] for line in promised("metrics")}
+    served = {
+        (f"kube_resize_{sample.name}", f"{{{','.join(sorted(sample.labels))}}}")
+        for sample in exporter.scrape().samples
+        if f"kube_resize_{sample.name}" in labels
+    }
+    assert len(served) > len(labels) / 2
+    assert served - labels.items() == set()
+
+
+def test_its_rules_fire(monitored):
+    _, prometheus = monitored
+
+    def firing(cluster):
+        found = prometheus.query(f'ALERTS{{alertstate="firing", cluster="{cluster}"}}')
+        return {labels["alertname"] for labels, _ in found}
+
+    by_state = {"KubePodResizeDeferred", "KubePodResizeInfeasible"}
+    by_event = {"KubePodOOMKilledAfterResize", "KubeResizesEndInEviction"}
+    eventually(lambda: firing("today") >= by_state | by_event and firing("broken"), timeout=30)
+    assert not firing("broken") & by_state
+    (group,) = prometheus.api("rules")["groups"]
+    assert {rule["health"] for rule in group["rules"]} == {"ok"}
+
+
+def test_its_dashboards_find_data(monitored):
+    _, prometheus = monitored
+    released = json.loads(gzip.decompress((RELEASE / "dashboards.json.gz").read_bytes()))
+    chosen = {"namespace": "shop", "workload_type": "deployment", "workload": "web"}
+
+    def empty_panels(cluster):
+        for dashboard in released.values():
+            values = {
+                name: dashboards.ALL if variable.get("allValue") else chosen.get(name)
+                for name, variable in dashboards.variables(dashboard).items()
+            } | {"cluster": cluster}
+            for panel in dashboards.panels(dashboard):
+                queries = [target["expr"] for target in panel["targets"]]
+                if all('job="kube-resize-exporter"' in query for query in queries) and not any(
+                    prometheus.query(dashboards.interpolate(query, dashboard, values, 3600))
+                    for query in queries
+                ):
+                    yield panel["title"]
+
+    def all_have_data():
+        assert list(empty_panels("today")) == []
+        return True
+
+    eventually(all_have_data, timeout=20)
+    assert list(empty_panels("broken"))

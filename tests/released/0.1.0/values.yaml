@@ -1,0 +1,190 @@
+# docs/install.md explains these. A key that is not listed here is refused.
+
+image:
+  # No image is published. Build deploy/Dockerfile, and give the name that you pushed it under.
+  repository: kube-resize-exporter
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:..., which takes precedence over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+# Added to every object.
+customLabels: {}
+
+# Copies of each shard, for availability. There are replicas * shards pods.
+replicas: 1
+# How many parts the nodes are split into, for size.
+shards: 1
+# Lets Prometheus scrape a new pod before a rollout stops the next.
+minReadySeconds: 30
+
+# Watch only these namespaces, with a Role in each and no ClusterRole. Nodes are then not read.
+# Both take a list, or names separated by commas.
+namespaces: []
+namespacesDenylist: []
+
+# More flags for `resize-exporter serve`, such as --log-format=json.
+extraArgs: []
+env: []
+
+rbac:
+  create: true
+serviceAccount:
+  create: true
+  # The full name if empty.
+  name: ""
+  annotations: {}
+
+service:
+  # The Service is headless, so this is the container's port as well.
+  port: 8080
+  annotations: {}
+
+tls:
+  # Serve HTTPS with this Secret's tls.crt and tls.key. A renewed certificate needs no restart.
+  secretName: ""
+
+authFilter:
+  # Require a token that RBAC allows, on every route but the probes.
+  enabled: false
+  # RBAC subjects who may read the metrics, the status page and the JSON.
+  readers: []
+  # - {kind: ServiceAccount, namespace: monitoring, name: prometheus}
+
+# The request suits a small cluster, and the limit 150,000 pods: see docs/performance.md.
+# A CPU limit would only slow the first list.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 384Mi
+
+# Only readiness waits for the first list of pods, so no probe restarts a slow one.
+startupProbe:
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 90
+livenessProbe:
+  periodSeconds: 20
+  timeoutSeconds: 10
+  failureThreshold: 3
+readinessProbe:
+  periodSeconds: 5
+  timeoutSeconds: 5
+  failureThreshold: 3
+
+# These pass the `restricted` Pod Security level. The image sets the user.
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+# If empty, the exporter's pods prefer different nodes.
+affinity: {}
+topologySpreadConstraints: []
+
+# A PodDisruptionBudget's spec. With two replicas, {maxUnavailable: 1} keeps every shard served.
+podDisruptionBudget: {}
+
+networkPolicy:
+  enabled: false
+  # Anyone may connect until you add `from`. The node agent has the same rules.
+  ingress:
+    - ports:
+        - port: metrics
+  # The API server's usual ports. The node agent has no egress.
+  egress:
+    - ports:
+        - port: 443
+        - port: 6443
+
+prometheus:
+  # The `job` labels, which the ServiceMonitors set and the rules and dashboards select.
+  jobName: kube-resize-exporter
+  nodeAgentJobName: kube-resize-node-agent
+  # Replaces job="<jobName>" in rules and dashboards. `namespace` there is the resized pod's, so
+  # namespace!="sandbox" mutes a namespace, and namespace="..." is refused.
+  jobSelector: ""
+  apiserverSelector: job="apiserver"
+  clusterLabel: cluster
+  # ServiceMonitors, for the Prometheus Operator.
+  monitor:
+    enabled: false
+    # What your Prometheus's serviceMonitorSelector wants.
+    additionalLabels: {}
+    interval: ""
+    scrapeTimeout: ""
+    # Applied after the chart's own.
+    relabelings: []
+    metricRelabelings: []
+    # With tls.secretName. If empty, that Secret's ca.crt must vouch for <fullname>.<namespace>.svc.
+    tlsConfig: {}
+    # With authFilter. If empty, Prometheus sends its own ServiceAccount's token.
+    authorization: {}
+
+prometheusRule:
+  enabled: false
+  # What your Prometheus's ruleSelector wants.
+  additionalLabels: {}
+  # Added to every alert.
+  alertLabels: {}
+  # Where you publish docs/runbooks.
+  runbookBaseUrl: docs/runbooks
+  # Each alert's settings, as in docs/alerts.md.
+  alerts: {}
+  #   KubePodResizeDeferred: {threshold: 1h, severity: critical}
+  #   KubeResizesRejected: {enabled: false}
+
+# One ConfigMap a dashboard, for Grafana's sidecar.
+dashboards:
+  enabled: false
+  # The release's namespace if empty.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+# Publishes which CPUs and memory each kubelet pins: see docs/node-agent.md. It mounts a host
+# directory, which only the `privileged` Pod Security level admits.
+nodeAgent:
+  enabled: false
+  # Under the kubelet's --root-dir.
+  podResourcesDir: /var/lib/kubelet/pod-resources
+  extraArgs: []
+  resources:
+    requests:
+      cpu: 5m
+      memory: 80Mi
+    limits:
+      memory: 128Mi
+  # Root owns the socket. As its owner, the agent needs no capability.
+  securityContext:
+    runAsUser: 0
+    seccompProfile:
+      type: RuntimeDefault
+  podAnnotations: {}
+  podLabels: {}
+  priorityClassName: ""
+  nodeSelector:
+    kubernetes.io/os: linux
+  # Nodes that pin CPUs are often tainted.
+  tolerations:
+    - operator: Exists
+      effect: NoSchedule
+  affinity: {}

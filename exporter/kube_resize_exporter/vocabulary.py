@@ -1,0 +1,157 @@
+"""The words that the exporter, its alerts and its dashboards share. Most are label values."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class State(StrEnum):
+    """In order of precedence: of a pod's two states, the earlier is the one to act on."""
+
+    INFEASIBLE = "infeasible"
+    DEFERRED = "deferred"
+    ERROR = "error"
+    IN_PROGRESS = "in_progress"
+    PROPOSED = "proposed"
+
+
+PENDING = frozenset({State.DEFERRED, State.INFEASIBLE})
+APPLYING = frozenset({State.IN_PROGRESS, State.ERROR})
+BLOCKED = PENDING | {State.ERROR}
+
+
+class Outcome(StrEnum):
+    COMPLETED = "completed"
+    SUPERSEDED = "superseded"
+    REVERTED = "reverted"
+    EVICTED = "evicted"
+    DELETED = "deleted"
+    TERMINATED = "terminated"
+    UNKNOWN = "unknown"
+
+
+class Cause(StrEnum):
+    INSUFFICIENT_CPU = "insufficient_cpu"
+    INSUFFICIENT_MEMORY = "insufficient_memory"
+    NODE_PRESSURE = "node_pressure"
+    EXCEEDS_NODE_CPU = "exceeds_node_cpu"
+    EXCEEDS_NODE_MEMORY = "exceeds_node_memory"
+    CPU_MANAGER_STATIC = "cpu_manager_static"
+    MEMORY_MANAGER_STATIC = "memory_manager_static"
+    SWAP = "swap"
+    UNSUPPORTED = "unsupported"
+    MEMORY_USAGE_ABOVE_LIMIT = "memory_usage_above_limit"
+    FRACTIONAL_BYTES = "fractional_bytes"
+    OTHER = "other"
+    NONE = "none"
+
+
+class Advice(NamedTuple):
+    why: str
+    remedy: str  # Whoever words it fills in {node}.
+
+
+_LOWER_OR_MOVE = "Lower the request, or recreate the pod on a larger node."
+_REVERT_OR_RECREATE = "Revert the change, or recreate the pod at the new size."
+
+# Every cause that each state can have. The last is the one that says least.
+CAUSES = {
+    State.PROPOSED: {
+        Cause.NONE: Advice(
+            "The kubelet has not answered.",
+            "If this lasts, check that the kubelet on {node} runs and can resize pods.",
+        ),
+    },
+    State.DEFERRED: {
+        Cause.INSUFFICIENT_CPU: Advice("Its node has too little CPU left.", "Free CPU on {node}."),
+        Cause.INSUFFICIENT_MEMORY: Advice(
+            "Its node has too little memory left.", "Free memory on {node}."
+        ),
+        Cause.NODE_PRESSURE: Advice(
+            "Its node is under pressure and admits nothing more.",
+            "Clear the pressure condition on {node}.",
+        ),
+        Cause.OTHER: Advice(
+            "The kubelet cannot admit it yet.", "Check for room and pressure on {node}."
+        ),
+    },
+    State.INFEASIBLE: {
+        Cause.EXCEEDS_NODE_CPU: Advice("It asks for more CPU than its node has.", _LOWER_OR_MOVE),
+        Cause.EXCEEDS_NODE_MEMORY: Advice(
+            "It asks for more memory than its node has.", _LOWER_OR_MOVE
+        ),
+        Cause.CPU_MANAGER_STATIC: Advice(
+            "The static CPU manager cannot resize a Guaranteed pod.", _REVERT_OR_RECREATE
+        ),
+        Cause.MEMORY_MANAGER_STATIC: Advice(
+            "The static memory manager cannot resize a Guaranteed pod.", _REVERT_OR_RECREATE
+        ),
+        Cause.SWAP: Advice(
+            "A container that may swap cannot change its memory request while it runs.",
+            "Recreate the pod, with a memory resizePolicy of RestartContainer.",
+        ),
+        Cause.UNSUPPORTED: Advice(
+            "This pod or its node does not support resizing in place.", _REVERT_OR_RECREATE
+        ),
+        Cause.OTHER: Advice("The kubelet refuses it.", _REVERT_OR_RECREATE),
+    },
+    State.IN_PROGRESS: {
+        Cause.FRACTIONAL_BYTES: Advice(
+            "A memory value such as 0.1Gi is not a whole number of bytes, so the kubelet hangs.",
+            "Resize to a whole value, in Mi for example.",
+        ),
+        Cause.NONE: Advice(
+            "The kubelet admitted it and is applying it.",
+            "If this lasts, check the container runtime on {node}.",
+        ),
+    },
+    State.ERROR: {
+        Cause.MEMORY_USAGE_ABOVE_LIMIT: Advice(
+            "The kubelet finds more memory in use than the new limit allows.",
+            "Raise the limit, or have the application release memory.",
+        ),
+        Cause.OTHER: Advice("The kubelet failed to apply it.", "Read the kubelet's log on {node}."),
+    },
+}
+
+
+class Requirement(StrEnum):
+    REQUESTS = "requests"
+    LIMITS = "limits"
+
+
+class Direction(StrEnum):
+    INCREASE = "increase"
+    DECREASE = "decrease"
+
+
+class Resource(StrEnum):
+    CPU = "cpu"
+    MEMORY = "memory"
+
+
+class Measure(NamedTuple):
+    """How a resource is counted. Amounts are held in thousandths of its unit."""
+
+    noun: str
+    unit: str
+    divisible: bool  # Whether there is such a thing as part of a unit.
+    round_figure: int  # Advice to free some is rounded up to a multiple of this.
+    floors: dict[Requirement, int]  # The kernel reads anything smaller back as these.
+
+
+RESOURCES = {
+    Resource.CPU: Measure(
+        noun="CPU",
+        unit="core",
+        divisible=True,
+        round_figure=1,
+        floors={Requirement.REQUESTS: 2, Requirement.LIMITS: 10},
+    ),
+    Resource.MEMORY: Measure(
+        noun="memory",
+        unit="byte",
+        divisible=False,
+        round_figure=1000 << 20,
+        floors={Requirement.REQUESTS: 0, Requirement.LIMITS: 0},
+    ),
+}

@@ -12,6 +12,7 @@ from kube_resize_exporter.metrics.catalogue import (
     Metric,
 )
 from kube_resize_exporter.metrics.promql import Queries
+from kube_resize_exporter.vocabulary import Direction, Outcome, Resource
 
 WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
 EVENT_DEFAULTS = TimeTuning(threshold=Duration("15m"), keep_firing_for=Duration("0s"))
@@ -44,7 +45,7 @@ class OomKilled(Alert):
             + f"{template.DURATION} ago, after a memory limit {{{{ $direction }}}}."
             + template.choose(
                 "direction",
-                {"decrease": "Raise the limit again."},
+                {Direction.DECREASE: "Raise the limit again."},
                 "Raise the limit further, or recreate the pod if it was resized while down.",
             )
         )
@@ -56,12 +57,12 @@ class EndInEviction(Alert):
     defaults = EVENT_DEFAULTS
 
     def expr(self, queries: Queries, knobs: Knobs) -> str:
-        evictions = queries.select(WORKLOAD_FINISHED_TIMESTAMP, outcome="evicted")
+        evictions = queries.select(WORKLOAD_FINISHED_TIMESTAMP, outcome=Outcome.EVICTED)
         return _happened_lately(evictions, queries.labels(*WORKLOAD_LABELS), knobs)
 
     def description(self, queries: Queries, knobs: Knobs) -> str:
         evictions = template.in_own_cluster(queries).select(
-            WORKLOAD_FINISHED_TIMESTAMP, outcome="evicted", **template.own(*WORKLOAD_LABELS)
+            WORKLOAD_FINISHED_TIMESTAMP, outcome=Outcome.EVICTED, **template.own(*WORKLOAD_LABELS)
         )
         return (
             template.look_up(_latest(evictions, knobs), "state", "cause")
@@ -83,8 +84,8 @@ class CapacityHeld(Alert):
             series = queries.steady(queries.select(metric, **where))
             return queries.total(metric, series, "namespace", "resource")
 
-        cpu = total(NAMESPACE_REQUEST_GAP, direction="over", resource="cpu")
-        memory = total(NAMESPACE_REQUEST_GAP, direction="over", resource="memory")
+        cpu = total(NAMESPACE_REQUEST_GAP, direction="over", resource=Resource.CPU)
+        memory = total(NAMESPACE_REQUEST_GAP, direction="over", resource=Resource.MEMORY)
         held = f"{cpu} >= {knobs['minCores']} or {memory} >= {knobs['minGibibytes']} * 2^30"
         return f"({held}) / {total(NAMESPACE_EFFECTIVE_REQUESTS)} > {knobs['threshold']}"
 

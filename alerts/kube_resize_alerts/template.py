@@ -8,6 +8,7 @@ from textwrap import indent
 from kube_resize_alerts.layout import INDENT, lay_out
 from kube_resize_exporter.metrics.promql import Queries
 
+NODE = "{{ $labels.node }}"
 POD = (
     "{{ $labels.namespace }}/{{ $labels.pod }} "
     "({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }})"

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field, structs
 
-_UNIT_SECONDS = (86400, 3600, 60, 1)
-_LONGEST_DAYS = 365
+from kube_resize_exporter.durations import RULE_DURATION, parse_duration
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Knobs = Mapping[str, str]
@@ -19,13 +18,9 @@ class Duration:
 
     def __init__(self, text: object) -> None:
         self.text = "0s" if str(text) == "0" else str(text)
-        parts = re.fullmatch("".join(f"(?:([0-9]{{1,9}}){unit})?" for unit in "dhms"), self.text)
-        if not (self.text and parts):
-            raise ValueError(f"{text!r} is not a duration such as 90s, 15m or 1h30m")
-        counts = map(int, parts.groups("0"))
-        self.seconds = sum(count * unit for count, unit in zip(counts, _UNIT_SECONDS, strict=True))
-        if self.seconds > _LONGEST_DAYS * _UNIT_SECONDS[0]:
-            raise ValueError(f"{text} is longer than {_LONGEST_DAYS}d")
+        if not (self.text and re.fullmatch(RULE_DURATION, self.text)):
+            raise ValueError(f"{text!r} is not a duration such as 90s, 1h30m or, at most, 999d")
+        self.seconds = int(parse_duration(self.text))
 
 
 class Tuning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):

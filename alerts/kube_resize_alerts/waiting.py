@@ -1,7 +1,6 @@
 """Alerts on a pod whose resize has waited too long: one for each state."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
@@ -12,6 +11,7 @@ from kube_resize_exporter.metrics.catalogue import (
     POD_STATE_TIMESTAMP,
 )
 from kube_resize_exporter.metrics.promql import Queries
+from kube_resize_exporter.vocabulary import CAUSES, State
 
 # An old resize is `proposed` on each new patch and `in_progress` as it lands. Neither is news.
 SETTLE_SECONDS = 60
@@ -23,10 +23,8 @@ class Waiting(Alert):
     name: str
     summary: str
     defaults: TimeTuning
-    state: str
+    state: State
     predicament: str
-    remedies: Mapping[str, str] = field(default_factory=dict)
-    other_remedy: str
     # Each patch knocks a pod out of some states for seconds, so that they recur but never last.
     recurs: bool = False
 
@@ -50,11 +48,16 @@ class Waiting(Alert):
         freshness = queries.elapsed(f"0 * {entered}")
         if self.recurs:
             freshness += f" or 0 * last_over_time({entered}{RECENTLY})"
+        remedies = {
+            cause.value: advice.remedy.format(node=template.NODE)
+            for cause, advice in CAUSES[self.state].items()
+        }
+        _, most_general = remedies.popitem()
         return (
             template.look_up(freshness, "cause")
             + f"Pod {template.POD} has waited {template.DURATION} for a resize {self.predicament}. "
             + "Cause: {{ $cause }}."
-            + template.choose("cause", self.remedies, self.other_remedy)
+            + template.choose("cause", remedies, most_general)
         )
 
 
@@ -62,59 +65,37 @@ DEFERRED = Waiting(
     name="KubePodResizeDeferred",
     summary="Pod resize is waiting for room on its node.",
     defaults=TimeTuning(threshold=Duration("15m")),
-    state="deferred",
+    state=State.DEFERRED,
     recurs=True,
     predicament="that the kubelet has deferred",
-    remedies={
-        "insufficient_cpu": "Free CPU requests on the node, ask for less, or move the pod.",
-        "insufficient_memory": "Free memory requests on the node, ask for less, or move the pod.",
-        "node_pressure": "Relieve the node's pressure condition, or move the pod.",
-    },
-    other_remedy="Read the pod's PodResizePending condition.",
 )
 INFEASIBLE = Waiting(
     name="KubePodResizeInfeasible",
     summary="Pod resize cannot be done on its node.",
     defaults=TimeTuning(threshold=Duration("5m")),
-    state="infeasible",
+    state=State.INFEASIBLE,
     recurs=True,
     predicament="that the kubelet finds infeasible",
-    remedies={
-        "exceeds_node_cpu": "Ask for less CPU, or recreate the pod on a larger node.",
-        "exceeds_node_memory": "Ask for less memory, or recreate the pod on a larger node.",
-        "cpu_manager_static": "The node pins CPUs: recreate the pod at its new size.",
-        "memory_manager_static": "The node pins memory: recreate the pod at its new size.",
-        "swap": "The container can swap: recreate the pod at its new size.",
-        "unsupported": "This pod or node cannot resize in place: recreate the pod at its new size.",
-    },
-    other_remedy="Read the pod's PodResizePending condition.",
 )
 FAILING = Waiting(
     name="KubePodResizeFailing",
     summary="Kubelet keeps failing to apply a pod resize.",
     defaults=TimeTuning(threshold=Duration("10m")),
-    state="error",
+    state=State.ERROR,
     recurs=True,
     predicament="that the kubelet fails to apply",
-    remedies={
-        "memory_usage_above_limit": "Raise the new memory limit, or have the pod use less.",
-    },
-    other_remedy="Read the pod's PodResizeInProgress condition.",
 )
 STUCK = Waiting(
     name="KubePodResizeStuck",
     summary="Pod resize was admitted and has not finished.",
     defaults=TimeTuning(threshold=Duration("30m")),
-    state="in_progress",
+    state=State.IN_PROGRESS,
     predicament="that is still in progress",
-    remedies={"fractional_bytes": "Resize to a whole number of bytes, such as 103Mi for 0.1Gi."},
-    other_remedy="Check the kubelet and the container runtime on the node.",
 )
 UNACKNOWLEDGED = Waiting(
     name="KubePodResizeUnacknowledged",
     summary="Kubelet has not answered a pod resize.",
     defaults=TimeTuning(threshold=Duration("5m")),
-    state="proposed",
+    state=State.PROPOSED,
     predicament="that the kubelet has not answered",
-    other_remedy="Check that the node is Ready and its kubelet is running.",
 )

@@ -13,7 +13,7 @@ from kube_resize_dashboards.navigation import (
 )
 from kube_resize_dashboards.panels import graph, stat
 from kube_resize_dashboards.queries import PanelQueries
-from kube_resize_dashboards.style import RESOURCES, Resource
+from kube_resize_dashboards.style import RESOURCES, ResourceStyle
 from kube_resize_dashboards.tables import Label, Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import Metric
@@ -58,7 +58,7 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
     return dashboard(Page.CAPACITY, about, variables, rows)
 
 
-def _gaps(queries: PanelQueries, resource: Resource, *by: str) -> dict[str, str]:
+def _gaps(queries: PanelQueries, resource: ResourceStyle, *by: str) -> dict[str, str]:
     where = {"resource": resource.label, **IN_NAMESPACES}
     return {
         "over": queries.sum_now(catalogue.NAMESPACE_REQUEST_GAP, *by, direction="over", **where),
@@ -71,7 +71,7 @@ def _spelled_out(by_gap: dict[str, str]) -> dict[str, str]:
     return {_GAP_NAMES[gap]: value for gap, value in by_gap.items()}
 
 
-def _gaps_now(queries: PanelQueries, resource: Resource) -> grafana.Stat:
+def _gaps_now(queries: PanelQueries, resource: ResourceStyle) -> grafana.Stat:
     return stat(
         f"{resource.title} gap and unmet demand, on all nodes",
         _GAPS,
@@ -80,7 +80,7 @@ def _gaps_now(queries: PanelQueries, resource: Resource) -> grafana.Stat:
     )
 
 
-def _requests(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
+def _requests(queries: PanelQueries, resource: ResourceStyle) -> grafana.TimeSeries:
     stages = {
         "desired": catalogue.NAMESPACE_DESIRED_REQUESTS,
         "actual": catalogue.NAMESPACE_ACTUAL_REQUESTS,
@@ -90,7 +90,7 @@ def _requests(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
     return shared.requests(queries, resource, about, stages, IN_NAMESPACES)
 
 
-def _gaps_over_time(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
+def _gaps_over_time(queries: PanelQueries, resource: ResourceStyle) -> grafana.TimeSeries:
     gaps = _gaps(queries, resource)
     return graph(
         f"{resource.title} gap and unmet demand",
@@ -120,7 +120,7 @@ def _namespaces(queries: PanelQueries) -> grafana.Table:
     )
 
 
-def _pods(queries: PanelQueries, resource: Resource) -> grafana.Table:
+def _pods(queries: PanelQueries, resource: ResourceStyle) -> grafana.Table:
     where = {"resource": resource.label, **IN_NAMESPACES, **ON_NODES}
     gap = queries.now(catalogue.POD_REQUEST_GAP, **where)
     # A size and a direction instead of a sign, so that the largest gaps of both kinds sort first.
@@ -157,7 +157,7 @@ def _nodes(queries: PanelQueries) -> grafana.Table:
         "unmet": catalogue.NODE_UNMET_REQUESTS,
     }
 
-    def figure(resource: Resource, name: str) -> Value:
+    def figure(resource: ResourceStyle, name: str) -> Value:
         values = queries.now(figures[name], resource=resource.label, **ON_NODES)
         per_node = f"max by ({queries.labels('node')}) ({values})"
         return Value(f"{resource.title} {name}", per_node, resource.unit)

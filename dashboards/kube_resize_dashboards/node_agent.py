@@ -10,8 +10,11 @@ from kube_resize_dashboards.queries import PanelQueries
 from kube_resize_dashboards.tables import Label, Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import Metric
+from kube_resize_exporter.vocabulary import State
 
-_POLICY = style.worded({0: ("none", style.PLAIN), 1: ("static", style.STATE_COLORS["infeasible"])})
+_POLICY = style.worded(
+    {0: ("none", style.PLAIN), 1: ("static", style.STATE_COLORS[State.INFEASIBLE])}
+)
 _ANSWERING = style.worded({0: ("silent", "red"), 1: ("answering", "green")})
 
 

@@ -9,6 +9,7 @@ from kube_resize_dashboards.panels import bars, graph, stat
 from kube_resize_dashboards.queries import RANGE, STEP, PanelQueries
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.promql import Match
+from kube_resize_exporter.vocabulary import Outcome, State
 
 _EVERY_NAMESPACE = "It covers every namespace, whichever are selected."
 
@@ -41,7 +42,7 @@ def _now(queries: PanelQueries) -> Row:
         "Completed",
         "The share that completed, of the resizes that ended in the time range. The rest were "
         "superseded or reverted, or lost their pod.",
-        queries.count(catalogue.FINISHED, outcome="completed", **IN_NAMESPACES)
+        queries.count(catalogue.FINISHED, outcome=Outcome.COMPLETED, **IN_NAMESPACES)
         + f" / {queries.count(catalogue.FINISHED, **IN_NAMESPACES)}",
         unit=style.SHARE,
         mappings=[style.special("nan", "None ended")],
@@ -50,7 +51,7 @@ def _now(queries: PanelQueries) -> Row:
         "p95 duration",
         "95% of the resizes that completed in the time range took less, as estimated from "
         f"histogram buckets. {_EVERY_NAMESPACE}",
-        queries.quantile(0.95, catalogue.DURATION, RANGE, outcome="completed"),
+        queries.quantile(0.95, catalogue.DURATION, RANGE, outcome=Outcome.COMPLETED),
         unit=style.SECONDS,
         mappings=[style.special("nan", "None timed")],
     )
@@ -102,9 +103,9 @@ def _history(queries: PanelQueries) -> Row:
             color=style.STATE_COLORS[state],
         )
         for state, counter in (
-            ("deferred", catalogue.DEFERRED),
-            ("infeasible", catalogue.INFEASIBLE),
-            ("error", catalogue.ERRORS),
+            (State.DEFERRED, catalogue.DEFERRED),
+            (State.INFEASIBLE, catalogue.INFEASIBLE),
+            (State.ERROR, catalogue.ERRORS),
         )
     )
     refusals = bars(
@@ -120,7 +121,7 @@ def _history(queries: PanelQueries) -> Row:
     abandoned = shared.outcomes(
         queries,
         "Abandoned resizes",
-        {"outcome": Match("!~", "completed|superseded"), **IN_NAMESPACES},
+        {"outcome": Match("!~", f"{Outcome.COMPLETED}|{Outcome.SUPERSEDED}"), **IN_NAMESPACES},
         shared.NAMESPACE,
         *shared.WORKLOAD,
     )
@@ -139,7 +140,7 @@ def _durations(queries: PanelQueries) -> Row:
         f"From the request to completion, estimated from histogram buckets. {_EVERY_NAMESPACE}",
         {
             f"p{percent}": queries.quantile(
-                percent / 100, catalogue.DURATION, STEP, outcome="completed"
+                percent / 100, catalogue.DURATION, STEP, outcome=Outcome.COMPLETED
             )
             for percent in (50, 95, 99)
         },

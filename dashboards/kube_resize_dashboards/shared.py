@@ -9,11 +9,12 @@ from kube_resize_dashboards import style
 from kube_resize_dashboards.navigation import Page
 from kube_resize_dashboards.panels import graph, stat
 from kube_resize_dashboards.queries import Health, PanelQueries, Where
-from kube_resize_dashboards.style import Resource
+from kube_resize_dashboards.style import ResourceStyle
 from kube_resize_dashboards.tables import NONE_REPORTED, Label, OwnerLabel, Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import Metric
 from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS
+from kube_resize_exporter.vocabulary import State
 
 UNKNOWN = style.special("null", "Unknown")
 
@@ -58,7 +59,7 @@ def exporter_health(queries: PanelQueries) -> grafana.Stat:
 def stuck_pods(queries: PanelQueries, where: Where) -> grafana.Stat:
     failed = " or ".join(
         queries.select(catalogue.POD_STATE_TIMESTAMP, state=state, **where)
-        for state in ("infeasible", "error")
+        for state in (State.INFEASIBLE, State.ERROR)
     )
     stuck = (
         f"{queries.age(**where)} > {style.VPA_DEFERRED_SECONDS} or {queries.age(failed, **where)}"
@@ -92,7 +93,7 @@ def outstanding_resizes(queries: PanelQueries, where: Where, *names: Label) -> g
     pod = queries.labels(*catalogue.POD_LABELS)
     age = f"0 * {states} + on ({pod}) group_left () {queries.age(**where)}"
 
-    def shortfall(resource: Resource) -> Value:
+    def shortfall(resource: ResourceStyle) -> Value:
         lacking = queries.now(catalogue.POD_SHORTFALL, resource=resource.label, **where)
         title = f"{resource.title} shortfall"
         return Value(title, f"max by ({pod}) ({lacking})", resource.unit, width=140)
@@ -134,7 +135,7 @@ def outcomes(queries: PanelQueries, title: str, where: Where, *names: Label) -> 
 
 def requests(
     queries: PanelQueries,
-    resource: Resource,
+    resource: ResourceStyle,
     about: str,
     stages: Mapping[str, Metric],
     where: Where,

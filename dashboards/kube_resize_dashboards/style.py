@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kube_resize_exporter.vocabulary import Outcome, Resource, State
+
 Json = dict[str, Any]
 
 PLAIN = "text"
@@ -16,21 +18,21 @@ BROWN = "#a9794b"
 GREY = "#8e8e9a"
 
 # From the first state of a resize to the worst.
-STATE_COLORS = {
-    "proposed": "purple",
-    "in_progress": "blue",
-    "deferred": "yellow",
-    "infeasible": "orange",
-    "error": "red",
+STATE_COLORS: dict[str, str] = {
+    State.PROPOSED: "purple",
+    State.IN_PROGRESS: "blue",
+    State.DEFERRED: "yellow",
+    State.INFEASIBLE: "orange",
+    State.ERROR: "red",
 }
-OUTCOME_COLORS = {
-    "completed": "green",
-    "superseded": CYAN,
-    "reverted": MAGENTA,
-    "evicted": PINK,
-    "deleted": BROWN,
-    "terminated": PEACH,
-    "unknown": GREY,
+OUTCOME_COLORS: dict[str, str] = {
+    Outcome.COMPLETED: "green",
+    Outcome.SUPERSEDED: CYAN,
+    Outcome.REVERTED: MAGENTA,
+    Outcome.EVICTED: PINK,
+    Outcome.DELETED: BROWN,
+    Outcome.TERMINATED: PEACH,
+    Outcome.UNKNOWN: GREY,
 }
 
 COUNT = "none"
@@ -46,16 +48,16 @@ VPA_IN_PROGRESS_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Resource:
+class ResourceStyle:
     """Each has panels or columns of its own, so that cores and bytes never share an axis."""
 
-    label: str
+    label: Resource
     title: str
     unit: str
 
 
-CPU = Resource("cpu", "CPU", "suffix:cores")
-MEMORY = Resource("memory", "Memory", BYTES)
+CPU = ResourceStyle(Resource.CPU, "CPU", "suffix:cores")
+MEMORY = ResourceStyle(Resource.MEMORY, "Memory", BYTES)
 RESOURCES = (CPU, MEMORY)
 
 

@@ -7,7 +7,7 @@ from kube_resize_dashboards.layout import Line, Row, dashboard
 from kube_resize_dashboards.navigation import Page, cluster_variables, variable
 from kube_resize_dashboards.panels import graph, timeline
 from kube_resize_dashboards.queries import PanelQueries, Where
-from kube_resize_dashboards.style import RESOURCES, Resource
+from kube_resize_dashboards.style import RESOURCES, ResourceStyle
 from kube_resize_dashboards.tables import NONE_REPORTED, Label, Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.promql import Match
@@ -110,7 +110,7 @@ def _ages(queries: PanelQueries) -> grafana.TimeSeries:
     )
 
 
-def _requests(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
+def _requests(queries: PanelQueries, resource: ResourceStyle) -> grafana.TimeSeries:
     stages = {
         "desired": catalogue.POD_DESIRED_REQUESTS,
         "actual": catalogue.POD_ACTUAL_REQUESTS,
@@ -120,7 +120,7 @@ def _requests(queries: PanelQueries, resource: Resource) -> grafana.TimeSeries:
     return shared.requests(queries, resource, about, stages, _PODS)
 
 
-def _containers(queries: PanelQueries, resource: Resource) -> grafana.Table:
+def _containers(queries: PanelQueries, resource: ResourceStyle) -> grafana.Table:
     values = {
         "Request": catalogue.CONTAINER_ACTUAL_REQUESTS,
         "New request": catalogue.CONTAINER_DESIRED_REQUESTS,

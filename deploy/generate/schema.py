@@ -9,6 +9,7 @@ from msgspec import structs
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.settings import ALERT_LABELS
 from kube_resize_alerts.tuning import Duration, TimeTuning, Tuning
+from kube_resize_exporter.durations import RULE_DURATION, SCRAPE_DURATION
 from kube_resize_exporter.metrics.catalogue import LABELS
 from kube_resize_exporter.metrics.promql import LABEL_NAME, MATCHER
 
@@ -17,7 +18,7 @@ Schema = dict[str, Any]
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 _DNS_LABEL = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _SELECTOR = f"{MATCHER}(,{MATCHER})*"
-_DURATION = "([0-9]{1,3}d)?([0-9]{1,4}h)?([0-9]{1,6}m)?([0-9]{1,8}s)?"
+_OR_ZERO = {"type": ["string", "integer"], "minimum": 0, "maximum": 0}
 
 
 def of_values(defaults: dict[str, object]) -> Schema:
@@ -40,13 +41,13 @@ def _tuning(defaults: Tuning) -> Schema:
     settings = {key.encode_name: _setting(key.type) for key in structs.fields(defaults)}
     settings["severity"] = _text("[a-zA-Z0-9_-]+")
     if isinstance(defaults, TimeTuning):
-        settings["threshold"] = _text(_DURATION, unless="^[^1-9]*$")
+        settings["threshold"] = _text(RULE_DURATION, unless="^[^1-9]*$")
     return _section(settings)
 
 
 def _setting(kind: type) -> Schema:
     if kind is Duration:
-        return _text(_DURATION, unless="^$")
+        return _text(RULE_DURATION, unless="^$") | _OR_ZERO
     schema = msgspec.json.schema(kind)
     if schema["type"] == "number":  # `helm --set` passes a fraction as text.
         whole = "0" if schema.get("exclusiveMaximum") == 1 else "[0-9]{1,9}"
@@ -65,7 +66,6 @@ _NAMESPACES = _text(f"({_DNS_LABEL}( *, *{_DNS_LABEL})*)?") | {
     "type": ["array", "string"],
     "items": _text(_DNS_LABEL),
 }
-_SCRAPE_DURATION = _text(f"{_DURATION}([0-9]+ms)?")
 _JOB = _text("[a-zA-Z0-9_./-]+")
 
 # By the end of a value's path, so that `resources` covers `nodeAgent.resources` too.
@@ -88,8 +88,8 @@ _REFINED: dict[str, Schema] = {
     "clusterLabel": _text(
         LABEL_NAME, unless=f"^__|^{_any_of(LABELS | ALERT_LABELS | {'le', 'code'})}$"
     ),
-    "interval": _SCRAPE_DURATION,
-    "scrapeTimeout": _SCRAPE_DURATION,
+    "interval": _text(SCRAPE_DURATION),
+    "scrapeTimeout": _text(SCRAPE_DURATION),
     "alertLabels": _STRING_MAP
     | {"propertyNames": _text(LABEL_NAME, unless=f"^__|^{_any_of(ALERT_LABELS)}$")},
     "runbookBaseUrl": _text(r"[^\s{}?#]+"),

@@ -60,10 +60,10 @@ groups:
           )
         ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
         Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has deferred. Cause: {{ $cause }}.
-        {{- if eq $cause "insufficient_cpu" }} Free CPU requests on the node, ask for less, or move the pod.
-        {{- else if eq $cause "insufficient_memory" }} Free memory requests on the node, ask for less, or move the pod.
-        {{- else if eq $cause "node_pressure" }} Relieve the node's pressure condition, or move the pod.
-        {{- else }} Read the pod's PodResizePending condition.{{ end }}
+        {{- if eq $cause "insufficient_cpu" }} Free CPU on {{ $labels.node }}.
+        {{- else if eq $cause "insufficient_memory" }} Free memory on {{ $labels.node }}.
+        {{- else if eq $cause "node_pressure" }} Clear the pressure condition on {{ $labels.node }}.
+        {{- else }} Check for room and pressure on {{ $labels.node }}.{{ end }}
       runbook_url: docs/runbooks/KubePodResizeDeferred.md
   - alert: KubePodResizeInfeasible
     expr: |-
@@ -123,13 +123,13 @@ groups:
           )
         ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
         Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet finds infeasible. Cause: {{ $cause }}.
-        {{- if eq $cause "exceeds_node_cpu" }} Ask for less CPU, or recreate the pod on a larger node.
-        {{- else if eq $cause "exceeds_node_memory" }} Ask for less memory, or recreate the pod on a larger node.
-        {{- else if eq $cause "cpu_manager_static" }} The node pins CPUs: recreate the pod at its new size.
-        {{- else if eq $cause "memory_manager_static" }} The node pins memory: recreate the pod at its new size.
-        {{- else if eq $cause "swap" }} The container can swap: recreate the pod at its new size.
-        {{- else if eq $cause "unsupported" }} This pod or node cannot resize in place: recreate the pod at its new size.
-        {{- else }} Read the pod's PodResizePending condition.{{ end }}
+        {{- if eq $cause "exceeds_node_cpu" }} Lower the request, or recreate the pod on a larger node.
+        {{- else if eq $cause "exceeds_node_memory" }} Lower the request, or recreate the pod on a larger node.
+        {{- else if eq $cause "cpu_manager_static" }} Revert the change, or recreate the pod at the new size.
+        {{- else if eq $cause "memory_manager_static" }} Revert the change, or recreate the pod at the new size.
+        {{- else if eq $cause "swap" }} Recreate the pod, with a memory resizePolicy of RestartContainer.
+        {{- else if eq $cause "unsupported" }} Revert the change, or recreate the pod at the new size.
+        {{- else }} Revert the change, or recreate the pod at the new size.{{ end }}
       runbook_url: docs/runbooks/KubePodResizeInfeasible.md
   - alert: KubePodResizeFailing
     expr: |-
@@ -189,8 +189,8 @@ groups:
           )
         ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
         Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet fails to apply. Cause: {{ $cause }}.
-        {{- if eq $cause "memory_usage_above_limit" }} Raise the new memory limit, or have the pod use less.
-        {{- else }} Read the pod's PodResizeInProgress condition.{{ end }}
+        {{- if eq $cause "memory_usage_above_limit" }} Raise the limit, or have the application release memory.
+        {{- else }} Read the kubelet's log on {{ $labels.node }}.{{ end }}
       runbook_url: docs/runbooks/KubePodResizeFailing.md
   - alert: KubePodResizeStuck
     expr: |-
@@ -245,8 +245,8 @@ groups:
           )
         ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
         Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that is still in progress. Cause: {{ $cause }}.
-        {{- if eq $cause "fractional_bytes" }} Resize to a whole number of bytes, such as 103Mi for 0.1Gi.
-        {{- else }} Check the kubelet and the container runtime on the node.{{ end }}
+        {{- if eq $cause "fractional_bytes" }} Resize to a whole value, in Mi for example.
+        {{- else }} If this lasts, check the container runtime on {{ $labels.node }}.{{ end }}
       runbook_url: docs/runbooks/KubePodResizeStuck.md
   - alert: KubePodResizeUnacknowledged
     expr: |-
@@ -300,7 +300,7 @@ groups:
             0 * kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="proposed", uid=` (printf "%q" $labels.uid) `}
           )
         ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
-        Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has not answered. Cause: {{ $cause }}. Check that the node is Ready and its kubelet is running.
+        Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has not answered. Cause: {{ $cause }}. If this lasts, check that the kubelet on {{ $labels.node }} runs and can resize pods.
       runbook_url: docs/runbooks/KubePodResizeUnacknowledged.md
   - alert: KubePodOOMKilledAfterResize
     expr: |-

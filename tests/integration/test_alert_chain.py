@@ -97,7 +97,7 @@ def test_a_stuck_resize_notifies_once_and_resolves_when_it_lands(apiserver, clus
     assert re.sub(r"2h \d+m \d+s", "2h", firing["text"]) == (
         f"{ALERT}: Pod shop/web-1 (deployment web, on node node-a) has waited 2h for a resize "
         "that the kubelet has deferred. Cause: insufficient_cpu. "
-        "Free CPU requests on the node, ask for less, or move the pod.\n"
+        "Free CPU on node-a.\n"
         f"Runbook: docs/runbooks/{ALERT}.md\n"
     )
     assert resolved["text"] == f"Resolved: {ALERT} for web-1\n"

@@ -158,7 +158,7 @@ def test_what_is_left_empty_keeps_its_default(run, saved, text):
         ("alerts: {KubePodResizeStuck: {threshold: 900}}", "900 is not a duration"),
         ("alerts: {KubePodResizeStuck: {threshold: 0s}}", "longer than 0s"),
         ("alerts: {KubePodResizeStuck: {for: 30s1m}}", "`for`"),
-        ("alerts: {KubePodResizeStuck: {for: 999999d}}", "longer than 365d"),
+        ("alerts: {KubePodResizeStuck: {for: 999999d}}", "at most, 999d"),
         ("alerts: {KubePodResizeStuck: {severity: 'info '}}", "severity 'info ' is not one word"),
         ("alerts: {KubePodResizeStuck: {enabled: maybe}}", "`enabled`"),
         ("alerts: {KubeResizeCapacityHeld: {threshold: 10}}", "`threshold`"),

@@ -6,7 +6,8 @@ import pytest
 
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.waiting import Waiting
-from kube_resize_exporter.metrics.catalogue import CAUSES
+from kube_resize_exporter.metrics.promql import Queries
+from kube_resize_exporter.vocabulary import CAUSES
 from tests.support.paths import ROOT
 from tests.unit.alerts.timeline import POD, WEB, Timeline, since
 
@@ -44,7 +45,9 @@ def test_has_a_runbook_with_a_remedy_for_each_cause(alert):
     diagnosis, remedy = runbook.split("## Diagnosis")[1].split("## Remedy")
     assert "```" in diagnosis
     if isinstance(alert, Waiting):
-        assert alert.remedies.keys() == set(CAUSES[alert.state]) - {"other", "none"}
+        description = alert.description(Queries(), alert.defaults.knobs())
+        for advice in CAUSES[alert.state].values():
+            assert advice.remedy.format(node="{{ $labels.node }}") in description
         assert [cause for cause in CAUSES[alert.state] if f"`{cause}`" not in remedy] == []
 
 
@@ -70,27 +73,27 @@ def waiting(name, state, cause, minutes, predicament, remedy):
 waiting(
     "KubePodResizeDeferred",
     *("deferred", "insufficient_memory", 15, "that the kubelet has deferred"),
-    "Free memory requests on the node, ask for less, or move the pod.",
+    "Free memory on node-a.",
 )
 waiting(
     "KubePodResizeInfeasible",
     *("infeasible", "cpu_manager_static", 5, "that the kubelet finds infeasible"),
-    "The node pins CPUs: recreate the pod at its new size.",
+    "Revert the change, or recreate the pod at the new size.",
 )
 waiting(
     "KubePodResizeFailing",
     *("error", "other", 10, "that the kubelet fails to apply"),
-    "Read the pod's PodResizeInProgress condition.",
+    "Read the kubelet's log on node-a.",
 )
 waiting(
     "KubePodResizeStuck",
     *("in_progress", "fractional_bytes", 30, "that is still in progress"),
-    "Resize to a whole number of bytes, such as 103Mi for 0.1Gi.",
+    "Resize to a whole value, in Mi for example.",
 )
 waiting(
     "KubePodResizeUnacknowledged",
     *("proposed", "none", 5, "that the kubelet has not answered"),
-    "Check that the node is Ready and its kubelet is running.",
+    "If this lasts, check that the kubelet on node-a runs and can resize pods.",
 )
 
 

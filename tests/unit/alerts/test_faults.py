@@ -21,7 +21,7 @@ def waited(age, cause="insufficient_cpu", resource="CPU"):
     return (
         f"Pod shop/web-1 (deployment web, on node node-a) has waited {age} for a resize that the "
         f"kubelet has deferred. Cause: {cause}. "
-        f"Free {resource} requests on the node, ask for less, or move the pod."
+        f"Free {resource} on node-a."
     )
 
 
@@ -120,7 +120,7 @@ def test_a_controller_that_patches_every_minute_cannot_hide_an_error(timeline, t
         11,
         "Pod shop/web-1 (deployment web, on node node-a) has waited 11m 0s for a resize that the "
         "kubelet fails to apply. Cause: memory_usage_above_limit. "
-        "Raise the new memory limit, or have the pod use less.",
+        "Raise the limit, or have the application release memory.",
     )
     timeline.check(tmp_path)
 

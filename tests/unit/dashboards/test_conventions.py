@@ -12,6 +12,7 @@ import pytest
 
 from kube_resize_dashboards import style
 from kube_resize_exporter.metrics import catalogue
+from kube_resize_exporter.vocabulary import Outcome, State
 from tests.grafana import dashboards
 from tests.grafana.dashboards import panels, variables
 
@@ -230,5 +231,5 @@ def test_the_uids_are_stable(built):
 def test_every_state_and_outcome_has_a_colour_of_its_own():
     colors = style.STATE_COLORS | style.OUTCOME_COLORS
 
-    assert colors.keys() == {*catalogue.STATES, *catalogue.OUTCOMES}
+    assert colors.keys() == {*State, *Outcome}
     assert len(set(colors.values())) == len(colors)

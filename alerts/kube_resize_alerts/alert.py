@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kube_resize_alerts.layout import lay_out
-from kube_resize_alerts.tuning import Knobs, Tuning
+from kube_resize_alerts.tuning import Parameters, Tuning
 from kube_resize_exporter.metrics.promql import Queries
 
 # Where the runbooks are in the repository; each installation knows where it publishes them.
@@ -29,21 +29,21 @@ class Alert(ABC):
     defaults: Tuning
 
     @abstractmethod
-    def expr(self, queries: Queries, knobs: Knobs) -> str: ...
+    def expr(self, queries: Queries, parameters: Parameters) -> str: ...
 
     @abstractmethod
-    def description(self, queries: Queries, knobs: Knobs) -> str: ...
+    def description(self, queries: Queries, parameters: Parameters) -> str: ...
 
-    def rule(self, installation: Installation, knobs: Knobs) -> Rule:
+    def rule(self, installation: Installation, parameters: Parameters) -> Rule:
         return {
             "alert": self.name,
-            "expr": lay_out(self.expr(installation.queries, knobs)),
-            "for": knobs["for"],
-            "keep_firing_for": knobs["keepFiringFor"],
-            "labels": {"severity": knobs["severity"], **installation.labels},
+            "expr": lay_out(self.expr(installation.queries, parameters)),
+            "for": parameters["for"],
+            "keep_firing_for": parameters["keepFiringFor"],
+            "labels": {"severity": parameters["severity"], **installation.labels},
             "annotations": {
                 "summary": self.summary,
-                "description": self.description(installation.queries, knobs),
+                "description": self.description(installation.queries, parameters),
                 "runbook_url": f"{installation.runbook_base_url}/{self.name}.md",
             },
         }

@@ -1,6 +1,6 @@
 """Every alert, in the order of the rule file."""
 
-from kube_resize_alerts import harm, health, waiting
+from kube_resize_alerts import health, impact, waiting
 from kube_resize_alerts.alert import Alert
 
 ALERTS: tuple[Alert, ...] = (
@@ -9,10 +9,10 @@ ALERTS: tuple[Alert, ...] = (
     waiting.FAILING,
     waiting.STUCK,
     waiting.UNACKNOWLEDGED,
-    harm.OomKilled(),
-    harm.EndInEviction(),
-    harm.CapacityHeld(),
-    harm.Rejected(),
+    impact.OomKilledAfterResize(),
+    impact.EndInEviction(),
+    impact.CapacityHeld(),
+    impact.Rejected(),
     health.Down(),
     health.Stale(),
     health.ShardsMissing(),

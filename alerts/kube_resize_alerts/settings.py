@@ -14,7 +14,7 @@ from kube_resize_alerts.settings_file import SettingsError
 from kube_resize_alerts.tuning import Duration, Tuning
 from kube_resize_exporter.metrics import catalogue, promql
 
-ALERT_LABELS = {
+_ALERT_LABELS = {
     *catalogue.POD_LABELS,
     "resource",
     "shard",
@@ -23,6 +23,13 @@ ALERT_LABELS = {
     "alertstate",
     "severity",
 }
+# Descriptions quote a selector between backticks.
+_NO_BACKTICKS = ("`", "the rules cannot hold backticks")
+
+JOB_SELECTOR_SYNTAX = promql.JOB_SELECTOR_SYNTAX.refusing(*_NO_BACKTICKS)
+SELECTOR_SYNTAX = promql.SELECTOR_SYNTAX.refusing(*_NO_BACKTICKS)
+CLUSTER_LABEL_SYNTAX = promql.CLUSTER_LABEL_SYNTAX.reserving(_ALERT_LABELS)
+LABEL_SYNTAX = promql.LABEL_SYNTAX.reserving(_ALERT_LABELS)
 
 _ObjectName = Annotated[str, Meta(pattern=r"\A[a-z0-9]([-.a-z0-9]*[a-z0-9])?\Z", max_length=253)]
 _Section = TypeVar("_Section", bound=Struct)
@@ -44,16 +51,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     alerts: dict[str, Any] = {}
 
     def __post_init__(self) -> None:
-        _check_selector("jobSelector", self.job_selector)
-        _check_selector("apiserverSelector", self.apiserver_selector)
-        if pinned := promql.pinned_labels(self.job_selector) & catalogue.LABELS:
-            raise SettingsError(
-                f"jobSelector: `{min(pinned)}` describes the resized pods, not the exporter, "
-                "so matching one value would silence the alerts"
-            )
-        _check_label("clusterLabel", self.cluster_label, catalogue.LABELS | ALERT_LABELS)
+        _check("jobSelector", self.job_selector, JOB_SELECTOR_SYNTAX)
+        _check("apiserverSelector", self.apiserver_selector, SELECTOR_SYNTAX)
+        _check("clusterLabel", self.cluster_label, CLUSTER_LABEL_SYNTAX)
         for label in self.labels:
-            _check_label("labels", label, {*ALERT_LABELS, self.cluster_label})
+            _check("labels", label, LABEL_SYNTAX.reserving([self.cluster_label]))
         if not re.fullmatch(r"[^\s{}?#]+", self.runbook_base_url):
             raise SettingsError(f"runbookBaseUrl: {self.runbook_base_url!r} is not a folder's URL")
         _check_spelling(self.alerts, [alert.name for alert in ALERTS], "alert")
@@ -78,7 +80,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
             runbook_base_url=self.runbook_base_url.rstrip("/"),
         )
         tunings = ((alert, self.tuning(alert)) for alert in ALERTS)
-        return [alert.rule(installation, each.knobs()) for alert, each in tunings if each.enabled]
+        return [
+            alert.rule(installation, each.parameters()) for alert, each in tunings if each.enabled
+        ]
 
     def without(self, names: Iterable[str]) -> "Settings":
         return structs.replace(self, alerts=self.alerts | {n: {"enabled": False} for n in names})
@@ -110,17 +114,6 @@ def _check_spelling(keys: Iterable[object], known: Collection[str], noun: str) -
             raise SettingsError(f"unknown {noun} `{key}`; {hint}")
 
 
-def _check_selector(key: str, selector: str) -> None:
-    # Descriptions quote the selector between backticks.
-    if not promql.is_selector(selector) or "`" in selector:
-        raise SettingsError(
-            f"""{key}: {selector!r} is not label matchers such as job="a", env=~"b|c", """
-            "without braces or backticks"
-        )
-
-
-def _check_label(key: str, label: str, taken: Collection[str]) -> None:
-    if not promql.is_label_name(label) or label.startswith("__"):
-        raise SettingsError(f"{key}: {label!r} is not a label name")
-    if label in taken:
-        raise SettingsError(f"{key}: the rules already use the label `{label}`")
+def _check(key: str, text: str, syntax: promql.Syntax) -> None:
+    if problem := syntax.problem(text):
+        raise SettingsError(f"{key}: {problem}")

@@ -29,29 +29,25 @@ def read(path: Path) -> object:
 
 
 def _parse(text: str) -> object:
-    # JSON is nearly YAML, but PyYAML refuses its tabs.
+    # JSON is nearly YAML, but PyYAML refuses its tabs and splits its surrogate pairs.
     try:
-        return json.loads(text, object_pairs_hook=_json_object)
+        return json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError:
         return yaml.load(text, _Loader)
-
-
-def _json_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    _refuse_repeats(key for key, _ in pairs)
-    return dict(pairs)
 
 
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
-        _refuse_repeats(str(key.value) for key, _ in node.value)
+        _without_repeats((str(key.value), value) for key, value in node.value)
         return node
 
 
-def _refuse_repeats(keys: Iterable[str]) -> None:
+def _without_repeats(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
     """Both parsers would keep the last value, and drop the user's other one in silence."""
-    seen = set()
-    for key in keys:
-        if key in seen:
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
             raise SettingsError(f"`{key}` is given twice")
-        seen.add(key)
+        mapping[key] = value
+    return mapping

@@ -9,8 +9,8 @@ from msgspec import Meta, Struct, field, structs
 from kube_resize_exporter.durations import RULE_DURATION, parse_duration
 
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
-Knobs = Mapping[str, str]
-"""An alert's settings by key, as the text that goes into its rule. A placeholder serves as well."""
+Parameters = Mapping[str, str]
+"""An alert's settings by key, as the text that goes into its rule, or placeholders for it."""
 
 
 class Duration:
@@ -42,7 +42,7 @@ class Tuning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rena
             for key, value in values.items()
         }
 
-    def knobs(self) -> Knobs:
+    def parameters(self) -> Parameters:
         return {key: str(value) for key, value in self.values().items() if key != "enabled"}
 
 
@@ -54,9 +54,9 @@ class TimeTuning(Tuning, frozen=True, kw_only=True):
         if not self.threshold.seconds:
             raise ValueError("threshold must be longer than 0s")
 
-    def knobs(self) -> Knobs:
+    def parameters(self) -> Parameters:
         # Prometheus 2 compares only with numbers.
-        return {**super().knobs(), "threshold": str(self.threshold.seconds)}
+        return {**super().parameters(), "threshold": str(self.threshold.seconds)}
 
 
 class CountTuning(Tuning, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
-from kube_resize_alerts.tuning import Duration, Knobs, TimeTuning
+from kube_resize_alerts.tuning import Duration, Parameters, TimeTuning
 from kube_resize_exporter.metrics.catalogue import (
     POD_LABELS,
     POD_REQUESTED_TIMESTAMP,
@@ -24,11 +24,11 @@ class Waiting(Alert):
     summary: str
     defaults: TimeTuning
     state: State
-    predicament: str
+    situation: str
     # Each patch knocks a pod out of some states for seconds, so that they recur but never last.
     recurs: bool = False
 
-    def expr(self, queries: Queries, knobs: Knobs) -> str:
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
         entered = queries.select(POD_STATE_TIMESTAMP, state=self.state)
         settled = f"{queries.elapsed(entered)} >= {SETTLE_SECONDS}"
         if self.recurs:
@@ -38,10 +38,10 @@ class Waiting(Alert):
         pod = queries.labels(*POD_LABELS)
         firing = f'group by ({pod}) (ALERTS{{alertname="{self.name}", alertstate="firing"}})'
         outstanding = f"group by ({pod}) ({queries.select(POD_REQUESTED_TIMESTAMP)})"
-        threshold = f"0 * {firing} or {knobs['threshold']} * {outstanding}"
+        threshold = f"0 * {firing} or {parameters['threshold']} * {outstanding}"
         return f"{queries.age(settled)} > ({threshold})"
 
-    def description(self, queries: Queries, knobs: Knobs) -> str:
+    def description(self, queries: Queries, parameters: Parameters) -> str:
         queries = template.in_own_cluster(queries)
         entered = queries.select(POD_STATE_TIMESTAMP, state=self.state, **template.own("uid"))
         # Counted from zero, the time elapsed is highest for the replica with the newest data.
@@ -55,7 +55,7 @@ class Waiting(Alert):
         _, most_general = remedies.popitem()
         return (
             template.look_up(freshness, "cause")
-            + f"Pod {template.POD} has waited {template.DURATION} for a resize {self.predicament}. "
+            + f"Pod {template.POD} has waited {template.DURATION} for a resize {self.situation}. "
             + "Cause: {{ $cause }}."
             + template.choose("cause", remedies, most_general)
         )
@@ -67,7 +67,7 @@ DEFERRED = Waiting(
     defaults=TimeTuning(threshold=Duration("15m")),
     state=State.DEFERRED,
     recurs=True,
-    predicament="that the kubelet has deferred",
+    situation="that the kubelet has deferred",
 )
 INFEASIBLE = Waiting(
     name="KubePodResizeInfeasible",
@@ -75,7 +75,7 @@ INFEASIBLE = Waiting(
     defaults=TimeTuning(threshold=Duration("5m")),
     state=State.INFEASIBLE,
     recurs=True,
-    predicament="that the kubelet finds infeasible",
+    situation="that the kubelet finds infeasible",
 )
 FAILING = Waiting(
     name="KubePodResizeFailing",
@@ -83,19 +83,19 @@ FAILING = Waiting(
     defaults=TimeTuning(threshold=Duration("10m")),
     state=State.ERROR,
     recurs=True,
-    predicament="that the kubelet fails to apply",
+    situation="that the kubelet fails to apply",
 )
 STUCK = Waiting(
     name="KubePodResizeStuck",
     summary="Pod resize was admitted and has not finished.",
     defaults=TimeTuning(threshold=Duration("30m")),
     state=State.IN_PROGRESS,
-    predicament="that is still in progress",
+    situation="that is still in progress",
 )
 UNACKNOWLEDGED = Waiting(
     name="KubePodResizeUnacknowledged",
     summary="Kubelet has not answered a pod resize.",
     defaults=TimeTuning(threshold=Duration("5m")),
     state=State.PROPOSED,
-    predicament="that the kubelet has not answered",
+    situation="that the kubelet has not answered",
 )

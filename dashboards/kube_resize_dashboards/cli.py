@@ -8,10 +8,7 @@ import typer
 
 from kube_resize_dashboards import files
 from kube_resize_dashboards.queries import NODE_AGENT_SELECTOR, PanelQueries
-from kube_resize_exporter.metrics import catalogue, promql
-
-# Panels group by these, so none of them can also stand for the cluster.
-_TAKEN_LABELS = catalogue.LABELS | {"instance", "le", "code"}
+from kube_resize_exporter.metrics import promql
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -36,13 +33,11 @@ def write_dashboards(
 ) -> None:
     """Write the Grafana dashboards for kube-resize-exporter, one JSON file each."""
     queries = PanelQueries(
-        job_selector=_selector("--job-selector", job_selector),
-        apiserver_selector=_selector("--apiserver-selector", apiserver_selector),
-        node_agent_selector=_selector("--node-agent-selector", node_agent_selector),
-        cluster_label=_cluster_label(cluster_label),
+        job_selector=_checked("--job-selector", job_selector, promql.JOB_SELECTOR_SYNTAX),
+        apiserver_selector=_checked("--apiserver-selector", apiserver_selector),
+        node_agent_selector=_checked("--node-agent-selector", node_agent_selector),
+        cluster_label=_checked("--cluster-label", cluster_label, promql.CLUSTER_LABEL_SYNTAX),
     )
-    if pinned := promql.pinned_labels(job_selector) & catalogue.LABELS:
-        _fail(f"--job-selector: the metrics set {min(pinned)} themselves, so this would hide most")
     try:
         out.mkdir(parents=True, exist_ok=True)
         for name, text in files.render(queries).items():
@@ -51,19 +46,11 @@ def write_dashboards(
         _fail(f"--out: cannot write to {str(out)!r}: {error.strerror}")
 
 
-def _selector(flag: str, text: str) -> str:
-    if not promql.is_selector(text):
-        _fail(f'{flag}: {text!r} is not label matchers without braces, such as job="a", env=~"b|c"')
+def _checked(flag: str, text: str, syntax: promql.Syntax = promql.SELECTOR_SYNTAX) -> str:
+    if problem := syntax.problem(text):
+        _fail(f"{flag}: {problem}")
     # Grafana reads a variable's query with a pattern that stops at the end of a line.
     return text.replace("\n", " ").strip()
-
-
-def _cluster_label(name: str) -> str:
-    if not promql.is_label_name(name) or name.startswith("__"):
-        _fail(f"--cluster-label: {name!r} is not a label name")
-    if name in _TAKEN_LABELS:
-        _fail(f"--cluster-label: {name!r} already has another meaning in these queries")
-    return name
 
 
 def _fail(message: str) -> NoReturn:

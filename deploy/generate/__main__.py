@@ -9,7 +9,7 @@ import yaml
 
 from kube_resize_exporter.version import VERSION
 
-from . import blanks, manifests, schema
+from . import manifests, placeholders, schema
 
 DEPLOY = Path(__file__).parents[1]
 CHART = DEPLOY / "chart"
@@ -33,8 +33,8 @@ def main(helm: str) -> None:
     _write(CHART / "values.schema.json", json.dumps(schema.of_values(values), indent=2))
 
     shutil.rmtree(CHART / "generated", ignore_errors=True)
-    _write(CHART / "generated/alerts.json", json.dumps(blanks.alerts(), indent=2))
-    for name, dashboard in blanks.dashboards().items():
+    _write(CHART / "generated/alerts.json", json.dumps(placeholders.alerts(), indent=2))
+    for name, dashboard in placeholders.dashboards().items():
         _write(CHART / "generated/dashboards" / name, dashboard)
 
     _write(DEPLOY / "manifests/exporter.yaml", manifests.render(helm, CHART))

@@ -1,28 +1,30 @@
 """The chart's values.schema.json: each value has the type of its default, unless refined here."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import structs
 
 from kube_resize_alerts.registry import ALERTS
-from kube_resize_alerts.settings import ALERT_LABELS
+from kube_resize_alerts.settings import (
+    CLUSTER_LABEL_SYNTAX,
+    JOB_SELECTOR_SYNTAX,
+    LABEL_SYNTAX,
+    SELECTOR_SYNTAX,
+)
 from kube_resize_alerts.tuning import Duration, TimeTuning, Tuning
 from kube_resize_exporter.durations import RULE_DURATION, SCRAPE_DURATION
-from kube_resize_exporter.metrics.catalogue import LABELS
-from kube_resize_exporter.metrics.promql import LABEL_NAME, MATCHER
+from kube_resize_exporter.metrics.promql import Syntax
 
 Schema = dict[str, Any]
 
 _TYPES = {bool: "boolean", int: "integer", str: "string", list: "array", dict: "object"}
 _DNS_LABEL = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
-_SELECTOR = f"{MATCHER}(,{MATCHER})*"
 _OR_ZERO = {"type": ["string", "integer"], "minimum": 0, "maximum": 0}
 
 
 def of_values(defaults: dict[str, object]) -> Schema:
-    schema = _infer("", defaults)
+    schema = _infer((), defaults)
     # What a parent chart passes to a dependency.
     schema["properties"] |= {"global": {"type": "object"}, "enabled": {"type": "boolean"}}
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema}
@@ -47,7 +49,7 @@ def _tuning(defaults: Tuning) -> Schema:
 
 def _setting(kind: type) -> Schema:
     if kind is Duration:
-        return _text(RULE_DURATION, unless="^$") | _OR_ZERO
+        return _text(RULE_DURATION) | {"minLength": 1} | _OR_ZERO
     schema = msgspec.json.schema(kind)
     if schema["type"] == "number":  # `helm --set` passes a fraction as text.
         whole = "0" if schema.get("exclusiveMaximum") == 1 else "[0-9]{1,9}"
@@ -55,8 +57,9 @@ def _setting(kind: type) -> Schema:
     return schema
 
 
-def _any_of(labels: Iterable[str]) -> str:
-    return f"({'|'.join(sorted(labels))})"
+def _written_as(syntax: Syntax, *, or_empty: bool = False) -> Schema:
+    pattern = f"{syntax.pattern}|" if or_empty else syntax.pattern
+    return _text(pattern, unless="|".join(refused for refused, _ in syntax.refusals))
 
 
 _KUBERNETES_OBJECT: Schema = {"type": "object"}
@@ -68,7 +71,13 @@ _NAMESPACES = _text(f"({_DNS_LABEL}( *, *{_DNS_LABEL})*)?") | {
 }
 _JOB = _text("[a-zA-Z0-9_./-]+")
 
-# By the end of a value's path, so that `resources` covers `nodeAgent.resources` too.
+# What the exporter's pods and the node agent's both take.
+_POD: dict[str, Schema] = {
+    "extraArgs": {"type": "array", "items": {"type": "string"}},
+    "resources": _section(dict.fromkeys(("requests", "limits"), _KUBERNETES_OBJECT)),
+    "securityContext": _KUBERNETES_OBJECT,
+    **dict.fromkeys(("podLabels", "podAnnotations", "nodeSelector"), _STRING_MAP),
+}
 _REFINED: dict[str, Schema] = {
     "image.repository": _text(r"([^/@\s]+/)*[a-z0-9._-]+"),
     "image.tag": _text(r"[\w.-]*"),
@@ -80,38 +89,34 @@ _REFINED: dict[str, Schema] = {
     "service.port": _COUNT | {"minimum": 1, "maximum": 65535},
     "namespaces": _NAMESPACES,
     "namespacesDenylist": _NAMESPACES,
-    "extraArgs": {"type": "array", "items": {"type": "string"}},
-    "jobName": _JOB,
-    "nodeAgentJobName": _JOB,
-    "jobSelector": _text(f"({_SELECTOR})?", unless=rf'`|(^|,)\s*{_any_of(LABELS)}\s*=\s*"'),
-    "apiserverSelector": _text(_SELECTOR, unless="`"),
-    "clusterLabel": _text(
-        LABEL_NAME, unless=f"^__|^{_any_of(LABELS | ALERT_LABELS | {'le', 'code'})}$"
-    ),
-    "interval": _text(SCRAPE_DURATION),
-    "scrapeTimeout": _text(SCRAPE_DURATION),
-    "alertLabels": _STRING_MAP
-    | {"propertyNames": _text(LABEL_NAME, unless=f"^__|^{_any_of(ALERT_LABELS)}$")},
-    "runbookBaseUrl": _text(r"[^\s{}?#]+"),
-    "alerts": _section({alert.name: _tuning(alert.defaults) for alert in ALERTS}),
-    "podResourcesDir": _text("/.+"),
-    **dict.fromkeys(
-        ("labels", "customLabels", "podLabels", "additionalLabels", "nodeSelector"), _STRING_MAP
-    ),
-    **dict.fromkeys(("annotations", "podAnnotations"), _STRING_MAP),
+    **_POD,
+    **{f"nodeAgent.{key}": schema for key, schema in _POD.items()},
+    "nodeAgent.podResourcesDir": _text("/.+"),
+    "prometheus.jobName": _JOB,
+    "prometheus.nodeAgentJobName": _JOB,
+    "prometheus.jobSelector": _written_as(JOB_SELECTOR_SYNTAX, or_empty=True),
+    "prometheus.apiserverSelector": _written_as(SELECTOR_SYNTAX),
+    "prometheus.clusterLabel": _written_as(CLUSTER_LABEL_SYNTAX),
+    "prometheus.monitor.interval": _text(SCRAPE_DURATION),
+    "prometheus.monitor.scrapeTimeout": _text(SCRAPE_DURATION),
+    "prometheus.monitor.additionalLabels": _STRING_MAP,
+    "prometheusRule.additionalLabels": _STRING_MAP,
+    "prometheusRule.alertLabels": _STRING_MAP | {"propertyNames": _written_as(LABEL_SYNTAX)},
+    "prometheusRule.runbookBaseUrl": _text(r"[^\s{}?#]+"),
+    "prometheusRule.alerts": _section({alert.name: _tuning(alert.defaults) for alert in ALERTS}),
+    **dict.fromkeys(("customLabels", "dashboards.labels", "dashboards.annotations"), _STRING_MAP),
+    **dict.fromkeys(("service.annotations", "serviceAccount.annotations"), _STRING_MAP),
     **dict.fromkeys(("startupProbe", "livenessProbe", "readinessProbe"), _KUBERNETES_OBJECT),
-    **dict.fromkeys(("securityContext", "containerSecurityContext"), _KUBERNETES_OBJECT),
-    "resources": _section(dict.fromkeys(("requests", "limits"), _KUBERNETES_OBJECT)),
+    "containerSecurityContext": _KUBERNETES_OBJECT,
 }
 
 
-def _infer(path: str, default: object) -> Schema:
-    for ending, refined in _REFINED.items():
-        if path.endswith(f".{ending}"):
-            return refined
+def _infer(path: tuple[str, ...], default: object) -> Schema:
+    if refined := _REFINED.get(".".join(path)):
+        return refined
     if not (isinstance(default, dict) and default):
         return {"type": _TYPES[type(default)]}
-    properties = {key: _infer(f"{path}.{key}", value) for key, value in default.items()}
+    properties = {key: _infer((*path, key), value) for key, value in default.items()}
     # Helm drops a key that is set to null. That may empty a list or a map, but a template would
     # take a missing number for 0.
     required = [

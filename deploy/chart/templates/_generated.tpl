@@ -3,17 +3,17 @@ The files in generated/ are the output of the alert and dashboard code, with __k
 each setting. They are data rather than templates, so Prometheus's own {{ }} pass through untouched.
 */}}
 
-{{/* Takes (list $ JSON MORE_SETTINGS). */}}
+{{/* Takes root, json and further settings. */}}
 {{- define "resize.fill" -}}
-{{- $json := index . 1 }}
-{{- $prometheus := (first .).Values.prometheus }}
+{{- $json := .json }}
+{{- $prometheus := .root.Values.prometheus }}
 {{- $shared := dict
   "jobSelector" ($prometheus.jobSelector | default (printf "job=%q" $prometheus.jobName))
   "nodeAgentSelector" (printf "job=%q" $prometheus.nodeAgentJobName)
   "apiserverSelector" $prometheus.apiserverSelector
   "clusterLabel" $prometheus.clusterLabel
 }}
-{{- range $key, $value := merge $shared (last .) }}
+{{- range $key, $value := merge $shared .settings }}
 {{- $escaped := toString $value | replace "\n" " " | trim | toJson | trimPrefix "\"" | trimSuffix "\"" }}
 {{- $json = replace (printf "__%s__" $key) $escaped $json }}
 {{- end }}

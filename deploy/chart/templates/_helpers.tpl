@@ -31,23 +31,21 @@ node-agent:
 {{- end }}
 {{- end }}
 
-{{/* Takes (list $ COMPONENT). */}}
+{{/* Takes root and component. */}}
 {{- define "resize.selectorLabels" -}}
-{{- $root := first . -}}
-app.kubernetes.io/name: {{ include "resize.name" $root | quote }}
-app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
-app.kubernetes.io/component: {{ index . 1 }}
+app.kubernetes.io/name: {{ include "resize.name" $.root | quote }}
+app.kubernetes.io/instance: {{ $.root.Release.Name | quote }}
+app.kubernetes.io/component: {{ .component }}
 {{- end }}
 
-{{/* Takes (list $ COMPONENT MORE_LABELS...). Nothing overrides a selector's labels. */}}
+{{/* Takes root, component and optionally extra labels. Nothing overrides a selector's labels. */}}
 {{- define "resize.labels" -}}
-{{- $root := first . }}
 {{- $labels := dict
-  "app.kubernetes.io/version" $root.Chart.AppVersion
-  "app.kubernetes.io/managed-by" $root.Release.Service
-  "helm.sh/chart" (print $root.Chart.Name "-" $root.Chart.Version | replace "+" "_")
+  "app.kubernetes.io/version" $.root.Chart.AppVersion
+  "app.kubernetes.io/managed-by" $.root.Release.Service
+  "helm.sh/chart" (print $.root.Chart.Name "-" $.root.Chart.Version | replace "+" "_")
 }}
-{{- range $more := prepend (slice . 2) $root.Values.customLabels }}
+{{- range $more := list .root.Values.customLabels .extra }}
 {{- $labels = mergeOverwrite $labels ($more | default dict) }}
 {{- end }}
 {{- include "resize.selectorLabels" . | fromYaml | mergeOverwrite $labels | toYaml }}
@@ -90,37 +88,35 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- toYaml . }}
 {{- end }}
 
-{{/* What both kinds of pod set alike. Takes (list $ SECTION_OF_VALUES). */}}
+{{/* What both kinds of pod set alike. Takes root and the pod's values. */}}
 {{- define "resize.podSpec" -}}
 enableServiceLinks: false
-{{- $fields := pick (last .) "securityContext" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
-{{- range $key, $value := set $fields "imagePullSecrets" (first .).Values.imagePullSecrets }}
+{{- $fields := pick .values "securityContext" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+{{- range $key, $value := set $fields "imagePullSecrets" .root.Values.imagePullSecrets }}
 {{- if $value }}
 {{ dict $key $value | toYaml }}
 {{- end }}
 {{- end }}
 {{- end }}
 
-{{/* What both kinds of container set alike. Takes (list $ SECTION_OF_VALUES PROBE_SCHEME). */}}
+{{/* What both kinds of container set alike. Takes root, the pod's values and the probes' scheme. */}}
 {{- define "resize.container" -}}
-{{- $root := first . }}
-{{- $scheme := last . -}}
-image: {{ include "resize.image" $root | quote }}
-imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+image: {{ include "resize.image" $.root | quote }}
+imagePullPolicy: {{ $.root.Values.image.pullPolicy }}
 ports:
   - name: metrics
-    containerPort: {{ $root.Values.service.port }}
+    containerPort: {{ $.root.Values.service.port }}
 {{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
-{{- with get $root.Values $probe }}
+{{- with get $.root.Values $probe }}
 {{ $probe }}:
-  {{- dict "httpGet" (dict "path" $path "port" "metrics" "scheme" $scheme) | merge (deepCopy .) | toYaml | nindent 2 }}
+  {{- dict "httpGet" (dict "path" $path "port" "metrics" "scheme" $.scheme) | merge (deepCopy .) | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
-{{- with (index . 1).resources }}
+{{- with .values.resources }}
 resources:
   {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- with $root.Values.containerSecurityContext }}
+{{- with $.root.Values.containerSecurityContext }}
 securityContext:
   {{- toYaml . | nindent 2 }}
 {{- end }}

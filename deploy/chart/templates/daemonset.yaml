@@ -6,7 +6,7 @@ metadata:
   name: {{ include "resize.fullname" . }}-node-agent
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list . "node-agent") | nindent 4 }}
+    {{- include "resize.labels" (dict "root" . "component" "node-agent") | nindent 4 }}
 spec:
   updateStrategy:
     type: RollingUpdate
@@ -14,18 +14,18 @@ spec:
       maxUnavailable: 10%
   selector:
     matchLabels:
-      {{- include "resize.selectorLabels" (list . "node-agent") | nindent 6 }}
+      {{- include "resize.selectorLabels" (dict "root" . "component" "node-agent") | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "resize.labels" (list . "node-agent" $agent.podLabels) | nindent 8 }}
+        {{- include "resize.labels" (dict "root" . "component" "node-agent" "extra" $agent.podLabels) | nindent 8 }}
       {{- with $agent.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       automountServiceAccountToken: false
-      {{- include "resize.podSpec" (list . $agent) | nindent 6 }}
+      {{- include "resize.podSpec" (dict "root" . "values" $agent) | nindent 6 }}
       containers:
         - name: node-agent
           args:
@@ -41,7 +41,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
-          {{- include "resize.container" (list . $agent "HTTP") | nindent 10 }}
+          {{- include "resize.container" (dict "root" . "values" $agent "scheme" "HTTP") | nindent 10 }}
           volumeMounts:
             - name: pod-resources
               mountPath: /pod-resources

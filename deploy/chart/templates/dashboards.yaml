@@ -7,13 +7,13 @@ metadata:
   name: {{ include "resize.fullname" $ }}-{{ base $path | trimPrefix "kube-resize-" | trimSuffix ".json" }}
   namespace: {{ $.Values.dashboards.namespace | default $.Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list $ "dashboard" $.Values.dashboards.labels) | nindent 4 }}
+    {{- include "resize.labels" (dict "root" $ "component" "dashboard" "extra" $.Values.dashboards.labels) | nindent 4 }}
   {{- with $.Values.dashboards.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 data:
   {{ base $path }}: |
-    {{- include "resize.fill" (list $ ($.Files.Get $path) dict) | trim | nindent 4 }}
+    {{- include "resize.fill" (dict "root" $ "json" ($.Files.Get $path) "settings" dict) | trim | nindent 4 }}
 {{- end }}
 {{- end }}

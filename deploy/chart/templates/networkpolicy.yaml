@@ -7,11 +7,11 @@ metadata:
   name: {{ $it.name }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list $ $component) | nindent 4 }}
+    {{- include "resize.labels" (dict "root" $ "component" $component) | nindent 4 }}
 spec:
   podSelector:
     matchLabels:
-      {{- include "resize.selectorLabels" (list $ $component) | nindent 6 }}
+      {{- include "resize.selectorLabels" (dict "root" $ "component" $component) | nindent 6 }}
   policyTypes: [Ingress, Egress]
   {{- with $.Values.networkPolicy.ingress }}
   ingress:

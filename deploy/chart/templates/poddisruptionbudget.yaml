@@ -5,10 +5,10 @@ metadata:
   name: {{ include "resize.fullname" $ }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list $ "exporter") | nindent 4 }}
+    {{- include "resize.labels" (dict "root" $ "component" "exporter") | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      {{- include "resize.selectorLabels" (list $ "exporter") | nindent 6 }}
+      {{- include "resize.selectorLabels" (dict "root" $ "component" "exporter") | nindent 6 }}
   {{- toYaml . | nindent 2 }}
 {{- end }}

@@ -10,7 +10,7 @@
     {{- $_ := include "resize.seconds" $settings.threshold | set $settings "threshold" }}
   {{- end }}
   {{- if $settings.enabled }}
-    {{- $rule := include "resize.fill" (list $ (toJson $alert.rule) $settings) | fromJson }}
+    {{- $rule := include "resize.fill" (dict "root" $ "json" (toJson $alert.rule) "settings" $settings) | fromJson }}
     {{- $_ := merge $rule.labels ($values.alertLabels | default dict) }}
     {{- $rules = append $rules $rule }}
   {{- end }}
@@ -24,7 +24,7 @@ metadata:
   name: {{ include "resize.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list . "exporter" $values.additionalLabels) | nindent 4 }}
+    {{- include "resize.labels" (dict "root" . "component" "exporter" "extra" $values.additionalLabels) | nindent 4 }}
 spec:
   groups:
     - name: kube-resize-exporter

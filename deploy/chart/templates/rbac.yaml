@@ -1,26 +1,26 @@
-{{- /* Takes (list $ NAME_SUFFIX NAMESPACE). Without a namespace, the object is cluster-wide. */}}
+{{- /* Takes root, suffix and namespace. Without a namespace, the object is cluster-wide. */}}
 {{- define "resize.rbacMetadata" -}}
 metadata:
-  name: {{ include "resize.fullname" (first .) }}{{ index . 1 }}
-  {{- with index . 2 }}
+  name: {{ include "resize.fullname" .root }}{{ .suffix }}
+  {{- with .namespace }}
   namespace: {{ quote . }}
   {{- end }}
   labels:
-    {{- include "resize.labels" (list (first .) "exporter") | nindent 4 }}
+    {{- include "resize.labels" (dict "root" .root "component" "exporter") | nindent 4 }}
 {{- end }}
 
-{{- /* Takes the same, then the subjects. */}}
+{{- /* Takes the same, and subjects. */}}
 {{- define "resize.binding" -}}
-{{- $kind := index . 2 | empty | ternary "ClusterRole" "Role" -}}
+{{- $kind := .namespace | empty | ternary "ClusterRole" "Role" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
 {{ include "resize.rbacMetadata" . }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
-  name: {{ include "resize.fullname" (first .) }}{{ index . 1 }}
+  name: {{ include "resize.fullname" .root }}{{ .suffix }}
 subjects:
-  {{- last . | toYaml | nindent 2 }}
+  {{- .subjects | toYaml | nindent 2 }}
 {{- end }}
 
 {{- if .Values.rbac.create }}
@@ -31,31 +31,31 @@ subjects:
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-{{ include "resize.rbacMetadata" (list $ "" .) }}
+{{ include "resize.rbacMetadata" (dict "root" $ "suffix" "" "namespace" .) }}
 rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
 ---
-{{ include "resize.binding" (list $ "" . $exporter) }}
+{{ include "resize.binding" (dict "root" $ "suffix" "" "namespace" . "subjects" $exporter) }}
 {{- else }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "resize.rbacMetadata" (list $ "" "") }}
+{{ include "resize.rbacMetadata" (dict "root" $ "suffix" "") }}
 rules:
   - apiGroups: [""]
     resources: [pods, nodes]
     verbs: [list, watch]
 ---
-{{ include "resize.binding" (list $ "" "" $exporter) }}
+{{ include "resize.binding" (dict "root" $ "suffix" "" "subjects" $exporter) }}
 {{- end }}
 
 {{- if .Values.authFilter.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "resize.rbacMetadata" (list $ "-reviewer" "") }}
+{{ include "resize.rbacMetadata" (dict "root" $ "suffix" "-reviewer") }}
 rules:
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -64,18 +64,18 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
-{{ include "resize.binding" (list $ "-reviewer" "" $exporter) }}
+{{ include "resize.binding" (dict "root" $ "suffix" "-reviewer" "subjects" $exporter) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-{{ include "resize.rbacMetadata" (list $ "-reader" "") }}
+{{ include "resize.rbacMetadata" (dict "root" $ "suffix" "-reader") }}
 rules:
   # This one permission guards every route.
   - nonResourceURLs: [/metrics]
     verbs: [get]
 {{- with .Values.authFilter.readers }}
 ---
-{{ include "resize.binding" (list $ "-reader" "" .) }}
+{{ include "resize.binding" (dict "root" $ "suffix" "-reader" "subjects" .) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -6,7 +6,7 @@ metadata:
   name: {{ $it.name }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list $ $component) | nindent 4 }}
+    {{- include "resize.labels" (dict "root" $ "component" $component) | nindent 4 }}
   {{- with $.Values.service.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
@@ -15,7 +15,7 @@ spec:
   # Each pod has its own figures, so there is nothing to balance.
   clusterIP: None
   selector:
-    {{- include "resize.selectorLabels" (list $ $component) | nindent 4 }}
+    {{- include "resize.selectorLabels" (dict "root" $ "component" $component) | nindent 4 }}
   ports:
     - name: metrics
       port: {{ $.Values.service.port }}

@@ -5,7 +5,7 @@ metadata:
   name: {{ include "resize.serviceAccountName" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list . "exporter") | nindent 4 }}
+    {{- include "resize.labels" (dict "root" . "component" "exporter") | nindent 4 }}
   {{- with .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

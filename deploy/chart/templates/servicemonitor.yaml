@@ -8,11 +8,11 @@ metadata:
   name: {{ $it.name }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list $ $component $monitor.additionalLabels) | nindent 4 }}
+    {{- include "resize.labels" (dict "root" $ "component" $component "extra" $monitor.additionalLabels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      {{- include "resize.selectorLabels" (list $ $component) | nindent 6 }}
+      {{- include "resize.selectorLabels" (dict "root" $ "component" $component) | nindent 6 }}
   endpoints:
     - port: metrics
       honorLabels: true

@@ -10,7 +10,7 @@ metadata:
   name: {{ include "resize.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "resize.labels" (list . "exporter") | nindent 4 }}
+    {{- include "resize.labels" (dict "root" . "component" "exporter") | nindent 4 }}
 spec:
   serviceName: {{ include "resize.fullname" . }}
   replicas: {{ mul .Values.replicas $shards }}
@@ -18,11 +18,11 @@ spec:
   minReadySeconds: {{ int .Values.minReadySeconds }}
   selector:
     matchLabels:
-      {{- include "resize.selectorLabels" (list . "exporter") | nindent 6 }}
+      {{- include "resize.selectorLabels" (dict "root" . "component" "exporter") | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "resize.labels" (list . "exporter" .Values.podLabels) | nindent 8 }}
+        {{- include "resize.labels" (dict "root" . "component" "exporter" "extra" .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -30,7 +30,7 @@ spec:
     spec:
       serviceAccountName: {{ include "resize.serviceAccountName" . }}
       automountServiceAccountToken: true
-      {{- include "resize.podSpec" (list . .Values) | nindent 6 }}
+      {{- include "resize.podSpec" (dict "root" . "values" .Values) | nindent 6 }}
       {{- if not .Values.affinity }}
       affinity:
         podAntiAffinity:
@@ -40,7 +40,7 @@ spec:
                 topologyKey: kubernetes.io/hostname
                 labelSelector:
                   matchLabels:
-                    {{- include "resize.selectorLabels" (list . "exporter") | nindent 20 }}
+                    {{- include "resize.selectorLabels" (dict "root" . "component" "exporter") | nindent 20 }}
       {{- end }}
       containers:
         - name: exporter
@@ -82,7 +82,7 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           {{- end }}
-          {{- include "resize.container" (list . .Values (empty .Values.tls.secretName | ternary "HTTP" "HTTPS")) | nindent 10 }}
+          {{- include "resize.container" (dict "root" . "values" .Values "scheme" (empty .Values.tls.secretName | ternary "HTTP" "HTTPS")) | nindent 10 }}
       {{- with .Values.tls.secretName }}
           volumeMounts:
             - name: tls

@@ -7,9 +7,11 @@ namespace land on the series that lack those labels.
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from kube_resize_exporter.metrics.catalogue import (
+    LABELS,
     LAST_CONTACT,
     POD_LABELS,
     POD_REQUESTED_TIMESTAMP,
@@ -24,24 +26,50 @@ CLUSTER_LABEL = "cluster"
 # Twice the default --watch-timeout, which is the longest that a healthy watch stays silent.
 MAX_REPLICA_LAG_SECONDS = 600
 
-LABEL_NAME = r"[a-zA-Z_][a-zA-Z0-9_]*"
+
+@dataclass(frozen=True)
+class Syntax:
+    """What a setting may hold, in patterns that Python and the chart's schema read alike."""
+
+    pattern: str
+    expected: str
+    refusals: tuple[tuple[str, str], ...] = ()
+
+    def refusing(self, pattern: str, reason: str) -> "Syntax":
+        """This, less any text in which `pattern` is found. `reason` may quote its group as {}."""
+        return replace(self, refusals=(*self.refusals, (pattern, reason)))
+
+    def reserving(self, labels: Iterable[str]) -> "Syntax":
+        return self.refusing(f"^({'|'.join(sorted(labels))})$", "`{}` already has another meaning")
+
+    def problem(self, text: str) -> str | None:
+        if not re.fullmatch(self.pattern, text):
+            return f"{text!r} is not {self.expected}"
+        for pattern, reason in self.refusals:
+            if found := re.search(pattern, text):
+                return reason.format(*found.groups())
+        return None
+
+
+_NAME = "[a-zA-Z_][a-zA-Z0-9_]*"
+# PromQL knows only these spaces. Any other may stand at either end, where it is trimmed.
+_SPACE = r"[ \t\r\n]*"
+_TRIMMED = "[\t-\r \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
 # PromQL refuses other escapes, such as the `\.` of a regular expression.
 _STRING = r'"(?:[^"\\\n]|\\[abfnrtv\\"])*"'
-MATCHER = rf"\s*({LABEL_NAME})\s*(=|!=|=~|!~)\s*{_STRING}\s*"
+_MATCHER = f"{_NAME}{_SPACE}(?:=|!=|=~|!~){_SPACE}{_STRING}"
+_LEADING_MATCHERS = f"{_TRIMMED}(?:{_MATCHER}{_SPACE},{_SPACE})*"
 
-
-def is_label_name(text: str) -> bool:
-    return re.fullmatch(LABEL_NAME, text) is not None
-
-
-def is_selector(text: str) -> bool:
-    """Whether `text` is label matchers without braces, such as `job="a", env=~"b|c"`."""
-    return re.fullmatch(rf"{MATCHER}(?:,{MATCHER})*", text) is not None
-
-
-def pinned_labels(selector: str) -> set[str]:
-    """The labels that `selector` holds to one value."""
-    return {label for label, operator in re.findall(MATCHER, selector) if operator == "="}
+LABEL_SYNTAX = Syntax(_NAME, "a label name").refusing("^(__.*)", "{!r} is not a label name")
+CLUSTER_LABEL_SYNTAX = LABEL_SYNTAX.reserving(LABELS | {"instance", "le", "code"})
+SELECTOR_SYNTAX = Syntax(
+    _LEADING_MATCHERS + _MATCHER + _TRIMMED,
+    'label matchers without braces, such as job="a", env=~"b|c"',
+)
+JOB_SELECTOR_SYNTAX = SELECTOR_SYNTAX.refusing(
+    f'^{_LEADING_MATCHERS}({"|".join(sorted(LABELS))}){_SPACE}={_SPACE}"',
+    "`{}` describes the resized pods, not the exporter, so matching one value would hide the rest",
+)
 
 
 @dataclass(frozen=True)

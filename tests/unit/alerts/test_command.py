@@ -8,11 +8,8 @@ import pytest
 import yaml
 
 from kube_resize_alerts import cli
-from tests.support.exporter import BIN
 from tests.support.paths import ROOT
-from tests.support.tools import require
 
-DEPLOY = ROOT / "deploy/prometheus"
 SAMPLE = ROOT / "tests/released/0.1.0/settings.yaml"
 SAMPLE_TEXT = SAMPLE.read_text(encoding="utf-8")
 
@@ -48,20 +45,6 @@ def assert_refused(done, cause):
     assert (done.returncode, done.stdout) == (2, "")
     (line,) = done.stderr.splitlines()
     assert cause in line
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"), [("rules.yaml", []), ("prometheusrule.yaml", ["--format", "operator"])]
-)
-def test_the_committed_output_is_current(name, arguments):
-    printed = subprocess.check_output([BIN / "resize-alerts", *arguments], text=True)
-    assert (DEPLOY / name).read_text() == printed, "run `make generate`"
-
-
-@pytest.mark.parametrize(("arguments", "count"), [([], 13), (["--config", SAMPLE], 12)])
-def test_promtool_accepts_the_rules(run, saved, arguments, count):
-    check = [require("promtool"), "check", "rules", "--lint-fatal", saved(run(*arguments).stdout)]
-    assert f"SUCCESS: {count} rules found" in subprocess.check_output(check, text=True)
 
 
 def test_a_settings_file_of_release_0_1_still_means_the_same(run):
@@ -136,6 +119,11 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(run, saved, text, encodi
     assert run("--config", path).stdout == run("--config", SAMPLE).stdout
 
 
+def test_an_escaped_surrogate_pair_in_json_is_one_character(run, saved):
+    rules = rules_of(run("--config", saved(json.dumps({"labels": {"team": "\N{ROCKET}"}}))))
+    assert rules["KubePodResizeStuck"]["labels"]["team"] == "\N{ROCKET}"
+
+
 @pytest.mark.parametrize(
     "text", ["", "# Nothing yet.\n", "{}", "labels:\nalerts:\n", "alerts:\n  KubePodResizeStuck:\n"]
 )
@@ -196,10 +184,10 @@ def test_a_bad_file_is_refused_in_one_line(run, saved, content, cause):
         ('--job-selector=job="a", namespace="monitoring"', "`namespace` describes the resized"),
         ("--apiserver-selector=apiserver", "apiserverSelector"),
         ("--cluster-label=k8s-cluster", "not a label name"),
-        ("--cluster-label=node", "already use the label `node`"),
+        ("--cluster-label=node", "`node` already has another meaning"),
         ("--label=team", "NAME=VALUE"),
-        ("--label=namespace=monitoring", "already use the label `namespace`"),
-        ("--label=cluster=prod", "already use the label `cluster`"),
+        ("--label=namespace=monitoring", "`namespace` already has another meaning"),
+        ("--label=cluster=prod", "`cluster` already has another meaning"),
         ("--label=__name__=a", "not a label name"),
         ("--runbook-base-url=https://example.com/{{", "runbookBaseUrl"),
         ("--disable=Stuck", "unknown alert `Stuck`"),

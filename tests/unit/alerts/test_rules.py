@@ -23,7 +23,7 @@ each_alert = pytest.mark.parametrize("alert", ALERTS, ids=lambda alert: alert.na
 @pytest.mark.parametrize("selector", ['job="a"', r'job="a or (b", team!="\" - }  )"'])
 def test_layout_changes_no_meaning(alert, selector):
     queries = Queries(job_selector=selector, apiserver_selector=selector)
-    expr = alert.expr(queries, alert.defaults.knobs())
+    expr = alert.expr(queries, alert.defaults.parameters())
     assert "\n" in lay_out(expr)
     assert str(promql_parser.parse(lay_out(expr))) == str(promql_parser.parse(expr))
 
@@ -32,23 +32,27 @@ def test_layout_changes_no_meaning(alert, selector):
 def test_a_rule_built_from_placeholders_fills_in_to_the_real_one(alert):
     shared = {"jobSelector": 'job="a"', "apiserverSelector": 'job="b"', "clusterLabel": "site"}
     shared["runbookBaseUrl"] = "https://example.com"
-    values = shared | alert.defaults.knobs()
+    values = shared | alert.defaults.parameters()
     queries = Queries(
         job_selector="__jobSelector__",
         apiserver_selector="__apiserverSelector__",
         cluster_label="__clusterLabel__",
     )
-    blank = alert.rule(
+    placeholder = alert.rule(
         Installation(queries=queries, runbook_base_url="__runbookBaseUrl__"),
-        {key: f"__{key}__" for key in alert.defaults.knobs()},
+        {key: f"__{key}__" for key in alert.defaults.parameters()},
     )
     (real,) = (rule for rule in settings.parse(shared).rules() if rule["alert"] == alert.name)
 
     def unspaced(rule):
         return re.sub(r"\\n|\s", "", str(rule))
 
-    assert [key for key in alert.defaults.knobs() if f"__{key}__" not in str(blank)] == []
-    assert unspaced(re.sub(r"__(\w+?)__", lambda key: values[key[1]], str(blank))) == unspaced(real)
+    assert [
+        key for key in alert.defaults.parameters() if f"__{key}__" not in str(placeholder)
+    ] == []
+    assert unspaced(
+        re.sub(r"__(\w+?)__", lambda key: values[key[1]], str(placeholder))
+    ) == unspaced(real)
 
 
 @each_alert

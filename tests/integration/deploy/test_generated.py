@@ -33,7 +33,7 @@ def run(*command):
 
 
 def comparable(rule_file):
-    """Lines break elsewhere around a blank, and Go writes 1.0 as 1."""
+    """Lines break elsewhere around a placeholder, and Go writes 1.0 as 1."""
     (group,) = rule_file["groups"]
     for rule in group["rules"]:
         rule["expr"] = "".join(rule["expr"].replace(".0 ", " ").replace(".0\n", " ").split())

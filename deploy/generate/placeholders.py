@@ -1,4 +1,4 @@
-"""The rules and dashboards with a blank for each setting, which templates/_generated.tpl fills."""
+"""The rules and dashboards with a placeholder for each setting, for templates/_generated.tpl."""
 
 import json
 
@@ -9,15 +9,15 @@ from kube_resize_dashboards.queries import PanelQueries
 from kube_resize_exporter.metrics.promql import Queries
 
 
-def _blank(key: str) -> str:
+def _placeholder(key: str) -> str:
     return f"__{key}__"
 
 
 _QUERIES = PanelQueries(
-    job_selector=_blank("jobSelector"),
-    apiserver_selector=_blank("apiserverSelector"),
-    node_agent_selector=_blank("nodeAgentSelector"),
-    cluster_label=_blank("clusterLabel"),
+    job_selector=_placeholder("jobSelector"),
+    apiserver_selector=_placeholder("apiserverSelector"),
+    node_agent_selector=_placeholder("nodeAgentSelector"),
+    cluster_label=_placeholder("clusterLabel"),
 )
 
 
@@ -28,12 +28,14 @@ def alerts() -> list[dict[str, object]]:
             apiserver_selector=_QUERIES.apiserver_selector,
             cluster_label=_QUERIES.cluster_label,
         ),
-        runbook_base_url=_blank("runbookBaseUrl"),
+        runbook_base_url=_placeholder("runbookBaseUrl"),
     )
     return [
         {
             "defaults": alert.defaults.values(),
-            "rule": alert.rule(installation, {key: _blank(key) for key in alert.defaults.knobs()}),
+            "rule": alert.rule(
+                installation, {key: _placeholder(key) for key in alert.defaults.parameters()}
+            ),
         }
         for alert in ALERTS
     ]

@@ -8,8 +8,8 @@ from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.waiting import Waiting
 from kube_resize_exporter.metrics.promql import Queries
 from kube_resize_exporter.vocabulary import CAUSES
+from tests.integration.alerts.timeline import POD, WEB, Timeline, since
 from tests.support.paths import ROOT
-from tests.unit.alerts.timeline import POD, WEB, Timeline, since
 
 DOCS = ROOT / "docs"
 GIB = 2**30
@@ -45,7 +45,7 @@ def test_has_a_runbook_with_a_remedy_for_each_cause(alert):
     diagnosis, remedy = runbook.split("## Diagnosis")[1].split("## Remedy")
     assert "```" in diagnosis
     if isinstance(alert, Waiting):
-        description = alert.description(Queries(), alert.defaults.knobs())
+        description = alert.description(Queries(), alert.defaults.parameters())
         for advice in CAUSES[alert.state].values():
             assert advice.remedy.format(node="{{ $labels.node }}") in description
         assert [cause for cause in CAUSES[alert.state] if f"`{cause}`" not in remedy] == []
@@ -55,14 +55,14 @@ def case(cases, name):
     return lambda function: cases.setdefault(name, function)
 
 
-def waiting(name, state, cause, minutes, predicament, remedy):
+def waiting(name, state, cause, minutes, situation, remedy):
     @case(FIRING, name)
     def lands_after_35_minutes(timeline, name):
         timeline.minutes = 45
         timeline.exporter().resize((state, cause, range(35)))
         timeline.expect(name, range(minutes + 1, 40), POD)
         timeline.expect_description(
-            32, f"Pod {WHO} has waited 32m 0s for a resize {predicament}. Cause: {cause}. {remedy}"
+            32, f"Pod {WHO} has waited 32m 0s for a resize {situation}. Cause: {cause}. {remedy}"
         )
 
     @case(NEAR_MISSES, name)

@@ -7,7 +7,7 @@ from kube_resize_exporter.metrics.catalogue import (
     POD_REQUESTED_TIMESTAMP,
     POD_STATE_TIMESTAMP,
 )
-from tests.unit.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
+from tests.integration.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
 
 DEFERRED = "KubePodResizeDeferred"
 STALE = "KubeResizeExporterStale"

@@ -2,7 +2,7 @@
 
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
-from kube_resize_alerts.tuning import CountTuning, Duration, Knobs, ShareTuning, TimeTuning
+from kube_resize_alerts.tuning import CountTuning, Duration, Parameters, ShareTuning, TimeTuning
 from kube_resize_exporter.metrics.catalogue import (
     CONTAINER_OOM_TIMESTAMP,
     NAMESPACE_EFFECTIVE_REQUESTS,
@@ -18,29 +18,29 @@ WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
 EVENT_DEFAULTS = TimeTuning(threshold=Duration("15m"), keep_firing_for=Duration("0s"))
 
 
-def _latest(timestamps: str, knobs: Knobs) -> str:
+def _latest(timestamps: str, parameters: Parameters) -> str:
     """An event's time. A restarted exporter has forgotten it, but Prometheus has not."""
-    return f"max_over_time({timestamps}[{knobs['threshold']}s])"
+    return f"max_over_time({timestamps}[{parameters['threshold']}s])"
 
 
-def _happened_lately(timestamps: str, by: str, knobs: Knobs) -> str:
-    return f"time() - max by ({by}) ({_latest(timestamps, knobs)}) < {knobs['threshold']}"
+def _happened_lately(timestamps: str, by: str, parameters: Parameters) -> str:
+    return f"time() - max by ({by}) ({_latest(timestamps, parameters)}) < {parameters['threshold']}"
 
 
-class OomKilled(Alert):
+class OomKilledAfterResize(Alert):
     name = "KubePodOOMKilledAfterResize"
     summary = "Container was OOM-killed after its memory limit was resized."
     defaults = EVENT_DEFAULTS
 
-    def expr(self, queries: Queries, knobs: Knobs) -> str:
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
         kills = queries.select(CONTAINER_OOM_TIMESTAMP)
-        return _happened_lately(kills, queries.labels(*POD_LABELS), knobs)
+        return _happened_lately(kills, queries.labels(*POD_LABELS), parameters)
 
-    def description(self, queries: Queries, knobs: Knobs) -> str:
+    def description(self, queries: Queries, parameters: Parameters) -> str:
         queries = template.in_own_cluster(queries)
         kills = queries.select(CONTAINER_OOM_TIMESTAMP, **template.own("uid"))
         return (
-            template.look_up(_latest(kills, knobs), "container", "direction")
+            template.look_up(_latest(kills, parameters), "container", "direction")
             + f"Container {{{{ $container }}}} of pod {template.POD} was OOM-killed "
             + f"{template.DURATION} ago, after a memory limit {{{{ $direction }}}}."
             + template.choose(
@@ -56,16 +56,16 @@ class EndInEviction(Alert):
     summary = "Pod was evicted before its resize finished."
     defaults = EVENT_DEFAULTS
 
-    def expr(self, queries: Queries, knobs: Knobs) -> str:
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
         evictions = queries.select(WORKLOAD_FINISHED_TIMESTAMP, outcome=Outcome.EVICTED)
-        return _happened_lately(evictions, queries.labels(*WORKLOAD_LABELS), knobs)
+        return _happened_lately(evictions, queries.labels(*WORKLOAD_LABELS), parameters)
 
-    def description(self, queries: Queries, knobs: Knobs) -> str:
+    def description(self, queries: Queries, parameters: Parameters) -> str:
         evictions = template.in_own_cluster(queries).select(
             WORKLOAD_FINISHED_TIMESTAMP, outcome=Outcome.EVICTED, **template.own(*WORKLOAD_LABELS)
         )
         return (
-            template.look_up(_latest(evictions, knobs), "state", "cause")
+            template.look_up(_latest(evictions, parameters), "state", "cause")
             + "A pod of {{ $labels.workload_type }} {{ $labels.namespace }}/{{ $labels.workload }} "
             + f"was evicted {template.DURATION} ago, with its resize in state {{{{ $state }}}}. "
             + "Cause: {{ $cause }}. Remove that cause, or the next resize may end the same way."
@@ -79,17 +79,19 @@ class CapacityHeld(Alert):
         threshold=0.1, min_cores=1.0, min_gibibytes=1.0, severity="info", for_=Duration("1h")
     )
 
-    def expr(self, queries: Queries, knobs: Knobs) -> str:
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
         def total(metric: Metric, **where: str) -> str:
             series = queries.steady(queries.select(metric, **where))
             return queries.total(metric, series, "namespace", "resource")
 
         cpu = total(NAMESPACE_REQUEST_GAP, direction="over", resource=Resource.CPU)
         memory = total(NAMESPACE_REQUEST_GAP, direction="over", resource=Resource.MEMORY)
-        held = f"{cpu} >= {knobs['minCores']} or {memory} >= {knobs['minGibibytes']} * 2^30"
-        return f"({held}) / {total(NAMESPACE_EFFECTIVE_REQUESTS)} > {knobs['threshold']}"
+        held = (
+            f"{cpu} >= {parameters['minCores']} or {memory} >= {parameters['minGibibytes']} * 2^30"
+        )
+        return f"({held}) / {total(NAMESPACE_EFFECTIVE_REQUESTS)} > {parameters['threshold']}"
 
-    def description(self, queries: Queries, knobs: Knobs) -> str:
+    def description(self, queries: Queries, parameters: Parameters) -> str:
         return (
             "Unfinished shrinks hold {{ $value | humanizePercentage }} of the "
             "{{ $labels.resource }} that the scheduler reserves for namespace "
@@ -105,10 +107,10 @@ class Rejected(Alert):
     defaults = CountTuning(threshold=3, for_=Duration("15m"))
     window = "10m"
 
-    def expr(self, queries: Queries, knobs: Knobs) -> str:
-        return f"{self._refusals(queries)} > {knobs['threshold']}"
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
+        return f"{self._refusals(queries)} > {parameters['threshold']}"
 
-    def description(self, queries: Queries, knobs: Knobs) -> str:
+    def description(self, queries: Queries, parameters: Parameters) -> str:
         return (
             template.look_up(self._refusals(template.in_own_cluster(queries), "code"), "code")
             + 'The API server refused about {{ printf "%.0f" $value }} pod resizes in the last '

@@ -1,0 +1,59 @@
+"""A setting gets one verdict from resize-alerts, resize-dashboards and the chart."""
+
+import json
+import subprocess
+
+import pytest
+import yaml
+
+from tests.support.exporter import BIN
+from tests.support.helm import CHART, Objects, helm
+from tests.support.tools import require
+
+FLAGS = {"jobSelector": "--job-selector", "clusterLabel": "--cluster-label"}
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "accepted"),
+    [
+        ("jobSelector", 'job="a",\N{NO-BREAK SPACE}env="b"', False),
+        ("jobSelector", 'job="a",\fenv="b"', False),
+        ("jobSelector", '\N{NO-BREAK SPACE}job="a"\N{NO-BREAK SPACE}', True),
+        ("jobSelector", 'job="a", namespace = "b"', False),
+        ("jobSelector", 'job="a,namespace=", namespace!="b"', True),
+        ("clusterLabel", "code", False),
+        ("clusterLabel", "le", False),
+        ("clusterLabel", "site", True),
+        ("threshold", "999d", True),
+        ("threshold", "1000d", False),
+        ("threshold", "500ms", False),
+        ("threshold", 0, False),
+        ("for", "999d", True),
+        ("for", "1.5h", False),
+        ("for", 0, True),
+        ("for", 5, False),
+        ("for", "", False),
+    ],
+)
+def test_one_verdict(tmp_path, key, value, accepted):
+    shared = {key: value} if key in FLAGS else {}
+    alerts = {} if shared else {"KubePodOOMKilledAfterResize": {key: value}}
+    (tmp_path / "settings.json").write_text(json.dumps({**shared, "alerts": alerts}))
+    values = {"prometheus": shared, "prometheusRule": {"enabled": True, "alerts": alerts}}
+
+    printed = run(BIN / "resize-alerts", "--config", tmp_path / "settings.json")
+    rendered = helm("template", CHART, values=values)
+    assert (printed.returncode, rendered.returncode) == ((0, 0) if accepted else (2, 1))
+    if shared:
+        written = run(BIN / "resize-dashboards", "--out", tmp_path, FLAGS[key], value)
+        assert written.returncode == printed.returncode
+    if accepted:
+        spec = Objects(rendered.stdout).one("PrometheusRule")["spec"]
+        for rules in (printed.stdout, yaml.safe_dump(spec)):
+            (tmp_path / "rules.yaml").write_text(rules)
+            checked = run(require("promtool"), "check", "rules", tmp_path / "rules.yaml")
+            assert checked.returncode == 0, checked.stderr

@@ -3,11 +3,7 @@
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
 from kube_resize_alerts.tuning import CountTuning, Duration, Parameters, TimeTuning, Tuning
-from kube_resize_exporter.metrics.catalogue import (
-    LAST_CONTACT,
-    OMITTED_PODS,
-    WATCH_UP,
-)
+from kube_resize_exporter.metrics.catalogue import LAST_CONTACT, OMITTED_PODS, WATCH_UP
 from kube_resize_exporter.metrics.promql import Queries
 
 

@@ -5,13 +5,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
+from kube_resize_alerts import settings
 from kube_resize_alerts.registry import ALERTS
-from kube_resize_alerts.settings import (
-    CLUSTER_LABEL_SYNTAX,
-    JOB_SELECTOR_SYNTAX,
-    LABEL_SYNTAX,
-    SELECTOR_SYNTAX,
-)
 from kube_resize_alerts.tuning import Duration, TimeTuning, Tuning
 from kube_resize_exporter.durations import RULE_DURATION, SCRAPE_DURATION
 from kube_resize_exporter.metrics.promql import Syntax
@@ -40,11 +35,11 @@ def _section(properties: dict[str, Schema]) -> Schema:
 
 
 def _tuning(defaults: Tuning) -> Schema:
-    settings = {key.encode_name: _setting(key.type) for key in structs.fields(defaults)}
-    settings["severity"] = _text("[a-zA-Z0-9_-]+")
+    keys = {key.encode_name: _setting(key.type) for key in structs.fields(defaults)}
+    keys["severity"] = _text("[a-zA-Z0-9_-]+")
     if isinstance(defaults, TimeTuning):
-        settings["threshold"] = _text(RULE_DURATION, unless="^[^1-9]*$")
-    return _section(settings)
+        keys["threshold"] = _text(RULE_DURATION, unless="^[^1-9]*$")
+    return _section(keys)
 
 
 def _setting(kind: type) -> Schema:
@@ -69,6 +64,7 @@ _NAMESPACES = _text(f"({_DNS_LABEL}( *, *{_DNS_LABEL})*)?") | {
     "type": ["array", "string"],
     "items": _text(_DNS_LABEL),
 }
+_LABEL_NAME = _written_as(settings.LABEL_SYNTAX)
 _JOB = _text("[a-zA-Z0-9_./-]+")
 
 # What the exporter's pods and the node agent's both take.
@@ -94,14 +90,14 @@ _REFINED: dict[str, Schema] = {
     "nodeAgent.podResourcesDir": _text("/.+"),
     "prometheus.jobName": _JOB,
     "prometheus.nodeAgentJobName": _JOB,
-    "prometheus.jobSelector": _written_as(JOB_SELECTOR_SYNTAX, or_empty=True),
-    "prometheus.apiserverSelector": _written_as(SELECTOR_SYNTAX),
-    "prometheus.clusterLabel": _written_as(CLUSTER_LABEL_SYNTAX),
+    "prometheus.jobSelector": _written_as(settings.JOB_SELECTOR_SYNTAX, or_empty=True),
+    "prometheus.apiserverSelector": _written_as(settings.SELECTOR_SYNTAX),
+    "prometheus.clusterLabel": _written_as(settings.CLUSTER_LABEL_SYNTAX),
     "prometheus.monitor.interval": _text(SCRAPE_DURATION),
     "prometheus.monitor.scrapeTimeout": _text(SCRAPE_DURATION),
     "prometheus.monitor.additionalLabels": _STRING_MAP,
     "prometheusRule.additionalLabels": _STRING_MAP,
-    "prometheusRule.alertLabels": _STRING_MAP | {"propertyNames": _written_as(LABEL_SYNTAX)},
+    "prometheusRule.alertLabels": _STRING_MAP | {"propertyNames": _LABEL_NAME},
     "prometheusRule.runbookBaseUrl": _text(r"[^\s{}?#]+"),
     "prometheusRule.alerts": _section({alert.name: _tuning(alert.defaults) for alert in ALERTS}),
     **dict.fromkeys(("customLabels", "dashboards.labels", "dashboards.annotations"), _STRING_MAP),

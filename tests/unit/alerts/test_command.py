@@ -37,7 +37,7 @@ def saved(tmp_path):
 
 def rules_of(done):
     assert (done.returncode, done.stderr) == (0, "")
-    (group,) = yaml.safe_load(done.stdout)["groups"]
+    (group,) = yaml.load(done.stdout, yaml.CSafeLoader)["groups"]
     return {rule["alert"]: rule for rule in group["rules"]}
 
 

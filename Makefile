@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint generate bench
+.PHONY: demo test test-unit lint generate bench
 
 demo: .venv/.runtime ## Run the exporter against a built-in cluster
 	$(BIN)/resize-exporter demo $(ARGS)
 
 test: .venv/.dev ## Run every test; real servers are fetched into a cache on first use
 	$(BIN)/pytest $(ARGS)
+
+test-unit: .venv/.dev ## Run the tests that need only Python
+	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
 
 lint: .venv/.dev ## Check style, types and layers
 	$(BIN)/ruff check .

@@ -6,13 +6,20 @@ from typing import Annotated
 
 import typer
 
-from kube_resize_exporter import flags, logs
-from kube_resize_exporter.address import Address
+from kube_resize_exporter import logs
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.commands import flags
+from kube_resize_exporter.commands.flags import (
+    FormulaChoice,
+    Level,
+    LogStyle,
+    OutputStyle,
+    scope_from,
+)
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.flags import FormulaChoice, Level, LogStyle, OutputStyle, scope_from
-from kube_resize_exporter.resize.cluster import Settings
 from kube_resize_exporter.text import printable
 from kube_resize_exporter.version import VERSION
+from kube_resize_exporter.web.address import Address
 
 _LOOPBACK = Address("127.0.0.1", 8080)
 _DEFAULT = Settings()

@@ -6,9 +6,9 @@ import re
 from datetime import UTC, datetime
 
 from kube_resize_exporter.kube.schema import Unreadable
-from kube_resize_exporter.resize.explain import describe
-from kube_resize_exporter.resize.facts import Blocked, Fact, Finished, OomKilled, Started
-from kube_resize_exporter.resize.sighting import PodRef
+from kube_resize_exporter.report.explain import describe
+from kube_resize_exporter.resize.episode import Blocked, Finished, OomKilled, ResizeEvent, Started
+from kube_resize_exporter.resize.observation import PodRef
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +49,9 @@ def set_up(level: str, *, as_json: bool) -> None:
     logging.getLogger(__package__).setLevel(level.upper())
 
 
-def log_fact(ref: PodRef, fact: Fact) -> None:
+def log_event(ref: PodRef, event: ResizeEvent) -> None:
     pod: dict[str, object] = ref._asdict()
-    match fact:
+    match event:
         case Started(changes, initiator):
             details = {"change": ", ".join(describe(changes)), "initiator": initiator or "unknown"}
             log.info("resize started", extra=pod | details)

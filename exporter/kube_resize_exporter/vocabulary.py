@@ -50,7 +50,7 @@ class Advice(NamedTuple):
     remedy: str  # Whoever words it fills in {node}.
 
 
-_LOWER_OR_MOVE = "Lower the request, or recreate the pod on a larger node."
+LOWER_OR_MOVE = "Lower the request, or recreate the pod on a larger node."
 _REVERT_OR_RECREATE = "Revert the change, or recreate the pod at the new size."
 
 # Every cause that each state can have. The last is the one that says least.
@@ -75,9 +75,9 @@ CAUSES = {
         ),
     },
     State.INFEASIBLE: {
-        Cause.EXCEEDS_NODE_CPU: Advice("It asks for more CPU than its node has.", _LOWER_OR_MOVE),
+        Cause.EXCEEDS_NODE_CPU: Advice("It asks for more CPU than its node has.", LOWER_OR_MOVE),
         Cause.EXCEEDS_NODE_MEMORY: Advice(
-            "It asks for more memory than its node has.", _LOWER_OR_MOVE
+            "It asks for more memory than its node has.", LOWER_OR_MOVE
         ),
         Cause.CPU_MANAGER_STATIC: Advice(
             "The static CPU manager cannot resize a Guaranteed pod.", _REVERT_OR_RECREATE
@@ -112,6 +112,11 @@ CAUSES = {
         Cause.OTHER: Advice("The kubelet failed to apply it.", "Read the kubelet's log on {node}."),
     },
 }
+
+
+# The bounds by which durations are counted, in seconds. 300 and 3600 are when VPA gives up on a
+# deferred and on an unfinished resize.
+BUCKETS = (0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)
 
 
 class Requirement(StrEnum):

@@ -31,21 +31,23 @@ def shared_informer(kubeconfig, pods):
 def churn(base, events):
     """Resident MiB after each tenth of the events, and what is left once the churn is over.
 
-    Empty namespaces are kept for an hour, so this drives the decoder and tracker on its own clock.
+    Empty namespaces are kept for an hour, so this drives the decoder and pods on its own clock.
     """
+    from kube_resize_exporter.cluster.scope import Settings
+    from kube_resize_exporter.cluster.state import Cluster
     from kube_resize_exporter.kube.decode import PODS
-    from kube_resize_exporter.resize.cluster import Cluster, Settings
 
     cluster, now, sizes = Cluster(Settings()), 1e9, []
-    tracker = cluster.pods
+    pods = cluster.pods
     for number in range(base.pods):
-        tracker.update(PODS.object(base.pod(number)), now)
+        pods.update(PODS.object(base.pod(number)), now)
 
     def census():
+        cluster.expire(now)
         snapshot = cluster.snapshot(now)
-        traces = len(snapshot.counts.workload_endings) + len(snapshot.counts.tallies)
-        kept = (tracker.pods, tracker.shapes, tracker.episodes, snapshot.namespaces)
-        return (*map(len, kept), len(tracker.totals.held_by_node), traces)
+        traces = len(snapshot.counts.workload_endings) + len(snapshot.counts.namespaces)
+        kept = (pods.tracked, pods.shapes, pods.episodes, snapshot.namespaces)
+        return (*map(len, kept), len(pods.totals.held_by_node), traces)
 
     before = census()
     life = [("ADDED", {}), ("MODIFIED", {"deferred": True}), ("MODIFIED", {"grown": True})]
@@ -54,10 +56,10 @@ def churn(base, events):
         number, (action, stage) = base.pods + count // len(life), life[count % len(life)]
         item = pod(number, shape=number, namespace=number // 20, node=number // 30, **stage)
         now += 1 / EVENTS_PER_SECOND
-        deliver = tracker.delete if action == "DELETED" else tracker.update
+        deliver = pods.delete if action == "DELETED" else pods.update
         deliver(PODS.event(event(action, item)).object, now)
         if count % (60 * EVENTS_PER_SECOND) == 0:
-            tracker.expire(now)
+            cluster.expire(now)
         if (count + 1) % (events // 10) == 0:
             sizes.append(mebibytes("VmRSS"))
     now += 3601

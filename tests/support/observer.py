@@ -4,11 +4,12 @@ import json
 
 from prometheus_client import generate_latest
 
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.kube.decode import NODES, PODS
 from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.metrics.collector import collect
-from kube_resize_exporter.resize.cluster import Cluster, Settings
-from kube_resize_exporter.resize.explain import explain_all
+from kube_resize_exporter.report.explain import explain_all
 from tests.support.pods import EPOCH
 from tests.support.scrape import Scrape
 
@@ -21,13 +22,14 @@ class Observer:
     """Times are seconds from the test's own zero. The clock stays where it was last set."""
 
     def __init__(self, *items, at=0, **settings):
-        self.facts = []
+        self.events = []
         self.skips = []
         self.cluster = Cluster(
             Settings(**settings),
-            on_fact=lambda ref, fact: self.facts.append(fact),
+            on_event=lambda ref, event: self.events.append(event),
             on_skip=lambda kind, item: self.skips.append(item),
         )
+        self.cluster.watches += [WatchHealth("pods"), WatchHealth("nodes")]
         self.now = EPOCH + at
         for item in items:
             self.see(item)
@@ -46,9 +48,10 @@ class Observer:
         listing.commit(self._clock(at))
 
     def scrape(self, at=None):
-        snapshot = self.cluster.snapshot(self._clock(at))
-        watches = [WatchHealth("pods"), WatchHealth("nodes")]
-        return Scrape(generate_latest(collect(snapshot, watches, self.cluster.settings)).decode())
+        self.cluster.expire(self._clock(at))
+        snapshot = self.cluster.snapshot(self.now)
+        families = collect(snapshot)
+        return Scrape(generate_latest(families).decode(), families.collect())
 
     def explanations(self, at=None):
         return explain_all(self.cluster.snapshot(self._clock(at)))

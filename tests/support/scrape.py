@@ -2,19 +2,36 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from kube_resize_exporter.metrics.catalogue import PREFIX
+from kube_resize_exporter.metrics.catalogue import METRICS, PREFIX
+
+_PARTS = {"histogram": {"_bucket": {"le"}, "_count": set(), "_sum": set()}}
+_LABELS = {
+    metric.name.removeprefix(PREFIX) + suffix: {*metric.labels, *more}
+    for metric in METRICS
+    for suffix, more in _PARTS.get(metric.type, {"": ()}).items()
+}
+
+
+def _check(name, *labels):
+    """Or a misspelt check for absence could never fail. No AssertionError, which is retried."""
+    if name not in _LABELS:
+        raise LookupError(f"the catalogue has no metric {name}")
+    if unknown := set(labels) - _LABELS[name]:
+        raise LookupError(f"{name} has no label {min(unknown)}")
 
 
 class Scrape:
-    def __init__(self, text):
+    def __init__(self, text, families=None):
+        """`families` spares a test the parser, which is slow."""
         self.text = text
         self.samples = [
             sample._replace(name=sample.name.removeprefix(PREFIX))
-            for family in text_string_to_metric_families(text)
+            for family in families or text_string_to_metric_families(text)
             for sample in family.samples
         ]
 
     def select(self, name, **labels):
+        _check(name, *labels)
         return [s for s in self.samples if s.name == name and labels.items() <= s.labels.items()]
 
     def value(self, name, **labels):
@@ -28,6 +45,7 @@ class Scrape:
 
     def by(self, label, name, **labels):
         """The sums by one label, leaving out zeros."""
+        _check(name, label)
         values = {sample.labels[label] for sample in self.select(name, **labels)}
         sums = {value: self.total(name, **labels, **{label: value}) for value in values}
         return {value: total for value, total in sums.items() if total}

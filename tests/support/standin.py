@@ -2,19 +2,21 @@
 
 import asyncio
 import json
+import time
 from collections import defaultdict, deque
 from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 
-from kube_resize_exporter.address import Address
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.demo.apiserver import ApiServer
+from kube_resize_exporter.inputs.watches import keep_current
 from kube_resize_exporter.kube.backoff import Backoff
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.credentials import Credentials
-from kube_resize_exporter.logs import log_fact, log_skip
-from kube_resize_exporter.monitor import Monitor
-from kube_resize_exporter.resize.cluster import Cluster, Settings
+from kube_resize_exporter.logs import log_event, log_skip
+from kube_resize_exporter.web.address import Address
 from kube_resize_exporter.web.routes import exporter_app
 from kube_resize_exporter.web.server import listening
 from tests.support.apiserver import write_kubeconfig
@@ -138,16 +140,19 @@ async def until(check):
 
 
 class Watching:
-    def __init__(self, monitor, task, url):
-        self.monitor = monitor
+    def __init__(self, cluster, task, url):
+        self.cluster = cluster
         self.task = task
         self.url = url
+
+    def snapshot(self):
+        return self.cluster.snapshot(time.time())
 
     async def get(self, path, **options):
         return await asyncio.to_thread(fetch, self.url + path, **options)
 
     async def scrape(self):
-        await until(lambda: self.monitor.ready)
+        await until(lambda: self.cluster.ready)
         return Scrape((await self.get("/metrics")).text)
 
     async def shows(self, value, name, **labels):
@@ -165,16 +170,14 @@ async def watching(server, directory, *, user=None, watch_timeout=300, backoff=N
     async with serving(server.app()) as server_url:
         kubeconfig = write_kubeconfig(directory / "kubeconfig", server_url, user or {})
         async with Client(Credentials(kubeconfig)) as client:
-            monitor = Monitor(
-                client,
-                Cluster(Settings(**settings), on_fact=log_fact, on_skip=log_skip),
-                watch_timeout=watch_timeout,
-                backoff=backoff or (lambda: Backoff(first=0.01, longest=0.05)),
-            )
-            async with listening(exporter_app(monitor), ANY_PORT) as url:
-                task = asyncio.create_task(monitor.run())
+            cluster = Cluster(Settings(**settings), on_event=log_event, on_skip=log_skip)
+            backoff = backoff or (lambda: Backoff(first=0.01, longest=0.05))
+            async with listening(exporter_app(cluster), ANY_PORT) as url:
+                task = asyncio.create_task(
+                    keep_current(cluster, client, watch_timeout=watch_timeout, backoff=backoff)
+                )
                 try:
-                    yield Watching(monitor, task, url)
+                    yield Watching(cluster, task, url)
                 finally:
                     task.cancel()
                     with suppress(asyncio.CancelledError):

@@ -6,12 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from kube_resize_exporter.address import Address
-from kube_resize_exporter.commands.serve import Serving, exporter
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.commands.serve import Serving, serve
 from kube_resize_exporter.demo.apiserver import ApiServer
 from kube_resize_exporter.demo.play import play, set_the_stage
 from kube_resize_exporter.kube.credentials import Credentials
-from kube_resize_exporter.resize.cluster import Settings
+from kube_resize_exporter.web.address import Address
 from kube_resize_exporter.web.server import listening
 
 _WELCOME = """\
@@ -29,14 +29,14 @@ async def demo(address: Address) -> None:
     set_the_stage(server)
     with tempfile.TemporaryDirectory(prefix="resize-demo-") as directory:
         kubeconfig = Path(directory, "kubeconfig")
+
+        def welcome(url: str) -> None:
+            print(_WELCOME.format(url=url, command=sys.argv[0], kubeconfig=kubeconfig), flush=True)
+
         async with listening(server.app(), Address("127.0.0.1", 0)) as server_url:
             _write_kubeconfig(kubeconfig, server_url)
-            serving = Serving(address=address)
-            async with exporter(Credentials(kubeconfig), Settings(), serving) as (monitor, url):
-                print(
-                    _WELCOME.format(url=url, command=sys.argv[0], kubeconfig=kubeconfig), flush=True
-                )
-                await asyncio.gather(monitor.run(), play(server))
+            exporter = serve(Credentials(kubeconfig), Settings(), Serving(address=address), welcome)
+            await asyncio.gather(exporter, play(server))
 
 
 def _write_kubeconfig(path: Path, server_url: str) -> None:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from aiohttp import web
 
-from kube_resize_exporter.address import Address
 from kube_resize_exporter.node_agent.collector import collect, unanswered
 from kube_resize_exporter.node_agent.podresources import KubeletError, ask_kubelet
 from kube_resize_exporter.version import VERSION
+from kube_resize_exporter.web.address import Address
 from kube_resize_exporter.web.exposition import Exposition
 from kube_resize_exporter.web.server import healthy, listening
 

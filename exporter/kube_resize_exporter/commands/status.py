@@ -3,31 +3,42 @@
 import asyncio
 import json
 import sys
+import time
 from pathlib import Path
 
 import msgspec
 
-from kube_resize_exporter.commands.replay import replay
-from kube_resize_exporter.commands.table import print_table
+from kube_resize_exporter.cluster.scope import Scope, Settings
+from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.durations import format_duration
+from kube_resize_exporter.inputs.files import SavedEvent, read_file, replay
+from kube_resize_exporter.kube.schema import Pod
 from kube_resize_exporter.logs import log_skip
-from kube_resize_exporter.resize.cluster import Cluster, Settings
-from kube_resize_exporter.resize.explain import explain_all, timestamp
-from kube_resize_exporter.resize.scope import Scope
-from kube_resize_exporter.resize.snapshot import Snapshot
+from kube_resize_exporter.report.explain import explain_all, timestamp
+from kube_resize_exporter.report.table import print_table
 
 
 def from_file(file: str, scope: Scope) -> Snapshot:
-    snapshot, _ = replay(file, Cluster(Settings(scope=scope), on_skip=log_skip))
-    return snapshot
+    cluster = Cluster(Settings(), on_skip=log_skip)
+    keys: set[str] = set()
+
+    def note(event: SavedEvent) -> SavedEvent:
+        if isinstance(event.pod, Pod):
+            (keys.add if scope.has_pod(event.pod) else keys.discard)(event.pod.metadata.key)
+        return event
+
+    now = replay(map(note, read_file(file)), cluster)
+    return cluster.snapshot(now).among(keys & cluster.pods.tracked.keys())
 
 
 def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> Snapshot:
-    from kube_resize_exporter.commands.survey import survey
+    from kube_resize_exporter.inputs.survey import survey
     from kube_resize_exporter.kube.credentials import Credentials
 
-    cluster = Cluster(Settings(scope=scope), on_skip=log_skip)
-    return asyncio.run(survey(Credentials(kubeconfig, context), cluster))
+    cluster = Cluster(Settings(), on_skip=log_skip)
+    keys = asyncio.run(survey(Credentials(kubeconfig, context), scope, cluster))
+    return cluster.snapshot(time.time()).among(keys)
 
 
 def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
@@ -42,7 +53,7 @@ def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
 
 
 def report_overdue(snapshot: Snapshot, limit: float) -> bool:
-    overdue = sum(snapshot.time - episode.since > limit for episode in snapshot.episodes)
+    overdue = sum(snapshot.time - episode.since > limit for episode in snapshot.episodes.values())
     if overdue:
         print(f"{_count(overdue, 'resize')} older than {format_duration(limit)}.", file=sys.stderr)
     return overdue > 0

@@ -11,7 +11,7 @@ from importlib.resources import files
 from kube_resize_exporter.demo.apiserver import Object
 from kube_resize_exporter.demo.cast import Bystander, Workload
 from kube_resize_exporter.kube.schema import parse_time
-from kube_resize_exporter.resize.explain import timestamp
+from kube_resize_exporter.report.explain import timestamp
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 _SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"

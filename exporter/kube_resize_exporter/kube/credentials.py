@@ -78,8 +78,8 @@ async def _load_context(context: Context, settings: Any) -> None:
     if "exec" in user:
         del user["exec"]
         user |= await run_plugin(context)
-    elif "tokenFile" in user:
-        user.pop("token", None)  # The library prefers the token, but it is the file that rotates.
+    elif "tokenFile" in user:  # The library prefers a token beside it, but it is this that rotates.
+        user["token"] = await asyncio.to_thread(Path(user.pop("tokenFile")).read_text, "utf-8-sig")
     document = {
         "contexts": [{"name": context.name, "context": {"cluster": "cluster", "user": "user"}}],
         "clusters": [{"name": "cluster", "cluster": context.cluster}],
@@ -102,7 +102,7 @@ def _access(settings: Any) -> Access:
     if settings.cert_file:
         tls.load_cert_chain(settings.cert_file, settings.key_file, password="")
     scheme, _, token = settings.api_key.get("BearerToken", "").partition(" ")
-    token = token.lstrip("\ufeff").strip()
+    token = token.strip()
     if not token.isprintable():
         raise config.ConfigException("the token holds a line break or a control character")
     return Access(

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import Generic, TypeVar
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -19,6 +20,7 @@ _MAX_SERVER_DEPTH = 10_000
 
 T = TypeVar("T", Pod, Node)
 _Item = TypeVar("_Item")
+Encoded = msgspec.Raw | bytes | dict[str, Any]  # JSON, or parsed YAML.
 
 
 class ListMetadata(msgspec.Struct, rename="camel"):
@@ -43,9 +45,16 @@ class _Identity(msgspec.Struct, rename="camel"):
     resource_version: str = ""
 
 
-class _Remains(msgspec.Struct):
+class _Placement(msgspec.Struct, rename="camel"):
+    node_name: str | None = None
+
+
+class _Named(msgspec.Struct):
     metadata: _Identity
-    spec: object = None
+
+
+class _Placed(msgspec.Struct):
+    spec: _Placement
 
 
 class Decoder(Generic[T]):
@@ -85,10 +94,9 @@ class Decoder(Generic[T]):
             raise error_from(decode_status(parts.object))
         return Event(parts.type, self.object(parts.object))
 
-    def object(self, data: msgspec.Raw | bytes) -> T | Unreadable:
+    def object(self, data: Encoded) -> T | Unreadable:
         try:
-            # Not strict, since a tool that rewrote a saved file may have made 2 into 2.0 or "2".
-            return msgspec.json.decode(data, type=self._kind, strict=False)
+            return _load(data, self._kind)
         except (ValueError, RecursionError) as error:
             return _identify(data, str(error))
 
@@ -104,14 +112,19 @@ def decode_status(data: msgspec.Raw | bytes) -> Status:
         return Status()
 
 
-def _identify(data: msgspec.Raw | bytes, reason: str) -> Unreadable:
-    try:
-        remains = msgspec.json.decode(bytes(data).decode(errors="replace"), type=_Remains)
-    except (ValueError, RecursionError):
-        return Unreadable(reason)
-    node = remains.spec.get("nodeName") if isinstance(remains.spec, dict) else None
-    metadata = Metadata(**msgspec.structs.asdict(remains.metadata))
-    return Unreadable(reason, metadata, node if isinstance(node, str) else "")
+def _load(data: Encoded, kind: type[_Item]) -> _Item:
+    # Not strict, since a tool that rewrote a saved file may have made 2 into 2.0 or "2".
+    if isinstance(data, dict):
+        return msgspec.convert(data, kind, strict=False)
+    return msgspec.json.decode(data, type=kind, strict=False)
+
+
+def _identify(data: Encoded, reason: str) -> Unreadable:
+    metadata, node = Metadata(), None
+    with suppress(ValueError, RecursionError):
+        metadata = Metadata(**msgspec.structs.asdict(_load(data, _Named).metadata))
+        node = _load(data, _Placed).spec.node_name
+    return Unreadable(reason, metadata, node or "")
 
 
 def _split(data: bytes, envelope: type[_Item]) -> _Item:

@@ -1,6 +1,7 @@
 """What an informer reports about itself."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 
 from kube_resize_exporter.kube.errors import Reason
 
@@ -9,6 +10,7 @@ from kube_resize_exporter.kube.errors import Reason
 class WatchHealth:
     resource: str
     namespace: str = ""
+    timeout: float = math.inf
     up: bool = False
     last_contact: float | None = None
     last_error: Reason | None = None
@@ -19,3 +21,11 @@ class WatchHealth:
     @property
     def synced(self) -> bool:
         return self.lists > 0
+
+    def is_stale(self, now: float) -> bool:
+        # Even on a quiet cluster a healthy watch ends, which is contact, after its timeout.
+        overdue = (self.last_contact or now) < now - 1.2 * self.timeout
+        return overdue or (self.last_error is not None and not self.up)
+
+    def copy(self) -> "WatchHealth":
+        return replace(self, errors=self.errors.copy())

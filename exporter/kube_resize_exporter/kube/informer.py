@@ -71,12 +71,11 @@ class Informer(Generic[T]):
         watch_timeout: float,
         backoff: Backoff,
     ) -> None:
-        self.health = WatchHealth(collection.resource, collection.namespace)
+        self.health = WatchHealth(collection.resource, collection.namespace, watch_timeout)
         self._client = client
         self._collection = collection
         self._decoder: Decoder[T] = decoder
         self._store: Store[T] = store
-        self._watch_timeout = watch_timeout
         self._backoff = backoff
         self._version: str | None = None
         self._warned_at = -math.inf
@@ -110,7 +109,7 @@ class Informer(Generic[T]):
         log.info("listed %s", self._collection, extra={"count": count})
 
     async def _watch(self, version: str) -> None:
-        timeout = math.ceil(self._watch_timeout)
+        timeout = math.ceil(self.health.timeout)
         query = {
             **self._collection.query,
             "watch": "true",

@@ -3,6 +3,7 @@
 The client library's own merger puts whole user entries, tokens included, in its error messages.
 """
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import Any
 import yaml
 
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.text import as_text
 
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _ACCOUNT_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
@@ -71,8 +71,8 @@ def _is_there(path: Path) -> bool:
 
 def _read(path: Path) -> Entry:
     try:
-        with as_text(path.open("rb")) as text:
-            config = yaml.safe_load(text) or {}
+        raw = path.read_bytes()
+        config = yaml.safe_load(raw.decode(json.detect_encoding(raw))) or {}
     except OSError as error:
         raise UserError(f"cannot read kubeconfig {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -8,27 +8,6 @@ PREFIX = "kube_resize_"
 POD_LABELS = ("namespace", "pod", "uid", "node", "workload_type", "workload")
 RESOURCE_LABELS = ("resource", "unit")
 
-CAUSES = {
-    "proposed": ("none",),
-    "deferred": ("insufficient_cpu", "insufficient_memory", "node_pressure", "other"),
-    "infeasible": (
-        "exceeds_node_cpu",
-        "exceeds_node_memory",
-        "cpu_manager_static",
-        "memory_manager_static",
-        "swap",
-        "unsupported",
-        "other",
-    ),
-    "in_progress": ("fractional_bytes", "none"),
-    "error": ("memory_usage_above_limit", "other"),
-}
-STATES = tuple(CAUSES)
-OUTCOMES = ("completed", "superseded", "reverted", "evicted", "deleted", "terminated", "unknown")
-
-# 300 and 3600 are when VPA gives up on a deferred and on an unfinished resize.
-BUCKETS = (0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)
-
 
 @dataclass(frozen=True)
 class Metric:

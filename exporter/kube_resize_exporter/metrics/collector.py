@@ -1,20 +1,26 @@
 """Turns a snapshot into the exporter's metrics."""
 
-from collections.abc import Sequence
 from itertools import product
 
+from kube_resize_exporter.cluster.counters import Counts, NamespaceCounters
+from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
 from kube_resize_exporter.kube.errors import Reason
 from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.metrics import catalogue as metric
 from kube_resize_exporter.metrics.catalogue import Metric
 from kube_resize_exporter.metrics.families import Families
-from kube_resize_exporter.resize.amounts import Amounts, Resource
-from kube_resize_exporter.resize.cluster import Settings
-from kube_resize_exporter.resize.container import Direction, Requirement
-from kube_resize_exporter.resize.ledger import Counts, Tally
-from kube_resize_exporter.resize.snapshot import Outstanding, Snapshot
-from kube_resize_exporter.resize.states import Cause, Outcome, State
+from kube_resize_exporter.resources.amounts import Amounts
+from kube_resize_exporter.resources.quantity import in_units
 from kube_resize_exporter.version import VERSION
+from kube_resize_exporter.vocabulary import (
+    CAUSES,
+    RESOURCES,
+    Direction,
+    Outcome,
+    Requirement,
+    Resource,
+    State,
+)
 
 _BLOCKED = {
     State.DEFERRED: metric.DEFERRED,
@@ -27,7 +33,8 @@ _ACTUAL_AND_DESIRED = {
 }
 
 
-def collect(snapshot: Snapshot, watches: Sequence[WatchHealth], settings: Settings) -> Families:
+def collect(snapshot: Snapshot) -> Families:
+    settings, watches = snapshot.settings, snapshot.watches
     out = Families(metric.EXPORTER_SECTIONS)
     shard = str(settings.scope.shard)
     detailed = snapshot.outstanding[: settings.max_detailed_pods]
@@ -39,7 +46,12 @@ def collect(snapshot: Snapshot, watches: Sequence[WatchHealth], settings: Settin
     _add_all_resizes(out, snapshot.counts, shard)
     for resource in dict.fromkeys(watch.resource for watch in watches):
         _add_watches(out, [w for w in watches if w.resource == resource], resource, shard)
-        out.add(metric.SKIPPED_OBJECTS, snapshot.skipped[resource], shard=shard, resource=resource)
+        out.add(
+            metric.SKIPPED_OBJECTS,
+            snapshot.counts.skipped[resource],
+            shard=shard,
+            resource=resource,
+        )
     out.add(metric.BUILD_INFO, 1, shard=shard, version=VERSION)
     out.add(metric.TRACKED_PODS, snapshot.tracked_pods, shard=shard)
     out.add(metric.OMITTED_PODS, len(snapshot.outstanding) - len(detailed), shard=shard)
@@ -48,7 +60,8 @@ def collect(snapshot: Snapshot, watches: Sequence[WatchHealth], settings: Settin
 
 
 def _add_amount(out: Families, of: Metric, resource: Resource, value: int, **labels: str) -> None:
-    out.add(of, resource.in_units(value), **labels, resource=resource, unit=resource.unit)
+    unit = RESOURCES[resource].unit
+    out.add(of, in_units(resource, value), **labels, resource=resource, unit=unit)
 
 
 def _add_amounts(out: Families, of: Metric, amounts: Amounts, **labels: str) -> None:
@@ -61,9 +74,13 @@ def _add_pod(out: Families, pod: Outstanding) -> None:
     initiator = seen.initiator or "unknown"
     out.add(metric.POD_INFO, 1, **labels, qos_class=seen.qos_class, initiator=initiator)
     out.add(metric.POD_REQUESTED_TIMESTAMP, episode.since, **labels)
-    for stay in episode.stays:
+    for interval in episode.intervals:
         out.add(
-            metric.POD_STATE_TIMESTAMP, stay.since, **labels, state=stay.state, cause=stay.cause
+            metric.POD_STATE_TIMESTAMP,
+            interval.since,
+            **labels,
+            state=interval.state,
+            cause=interval.cause,
         )
     _add_amounts(out, metric.POD_DESIRED_REQUESTS, pod.desired, **labels)
     _add_amounts(out, metric.POD_ALLOCATED_REQUESTS, pod.allocated, **labels)
@@ -93,19 +110,19 @@ def _add_namespaces(out: Families, snapshot: Snapshot, shard: str) -> None:
         _add_amounts(out, metric.NAMESPACE_REQUEST_GAP, backlog.over, **labels, direction="over")
         _add_amounts(out, metric.NAMESPACE_REQUEST_GAP, backlog.under, **labels, direction="under")
         _add_amounts(out, metric.NAMESPACE_UNMET_REQUESTS, backlog.unmet, **labels)
-        _add_tally(out, snapshot.counts.tallies.get(namespace) or Tally(), labels)
+        _add_counters(out, snapshot.counts.namespaces.get(namespace) or NamespaceCounters(), labels)
 
 
-def _add_tally(out: Families, tally: Tally, labels: dict[str, str]) -> None:
-    out.add(metric.STARTED, tally.started, **labels)
+def _add_counters(out: Families, counted: NamespaceCounters, labels: dict[str, str]) -> None:
+    out.add(metric.STARTED, counted.started, **labels)
     for state, of in _BLOCKED.items():
-        for cause in metric.CAUSES[state]:
-            out.add(of, tally.blocked[state, Cause(cause)], **labels, cause=cause)
+        for cause in CAUSES[state]:
+            out.add(of, counted.blocked[state, cause], **labels, cause=cause)
     for outcome in Outcome:
-        out.add(metric.FINISHED, tally.finished[outcome], **labels, outcome=outcome)
-    out.add(metric.CONTAINER_RESTARTS, tally.restarts, **labels)
+        out.add(metric.FINISHED, counted.finished[outcome], **labels, outcome=outcome)
+    out.add(metric.CONTAINER_RESTARTS, counted.restarts, **labels)
     for direction in Direction:
-        out.add(metric.OOM_KILLS, tally.oom_kills[direction], **labels, direction=direction)
+        out.add(metric.OOM_KILLS, counted.oom_kills[direction], **labels, direction=direction)
 
 
 def _add_nodes(out: Families, snapshot: Snapshot, all_nodes: bool) -> None:
@@ -129,8 +146,8 @@ def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
             metric.CONTAINER_OOM_TIMESTAMP,
             kill.time,
             **kill.ref._asdict(),
-            container=kill.fact.container,
-            direction=kill.fact.direction,
+            container=kill.event.container,
+            direction=kill.event.direction,
         )
     for ending in counts.workload_endings:
         out.add(
@@ -140,9 +157,9 @@ def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
             namespace=ending.ref.namespace,
             workload_type=ending.ref.workload_type,
             workload=ending.ref.workload,
-            outcome=ending.fact.outcome,
-            state=ending.fact.state,
-            cause=ending.fact.cause,
+            outcome=ending.event.outcome,
+            state=ending.event.state,
+            cause=ending.event.cause,
         )
 
 

@@ -6,7 +6,8 @@ from itertools import accumulate
 from prometheus_client import Metric as Family
 from prometheus_client.utils import floatToGoString
 
-from kube_resize_exporter.metrics.catalogue import BUCKETS, Metric, Section
+from kube_resize_exporter.metrics.catalogue import Metric, Section
+from kube_resize_exporter.vocabulary import BUCKETS
 
 
 class Families:

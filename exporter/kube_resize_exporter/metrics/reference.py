@@ -3,6 +3,7 @@
 from kube_resize_exporter.kube.errors import Reason
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import POD_LABELS, RESOURCE_LABELS, Metric, Section
+from kube_resize_exporter.vocabulary import BUCKETS, CAUSES, Outcome
 
 _INTRODUCTION = """\
 # Metrics
@@ -45,12 +46,12 @@ def _row(metric: Metric) -> str:
 
 
 def _label_values() -> str:
-    rows = {
-        "`state`": catalogue.STATES,
-        **{f"`cause` of `{state}`": causes for state, causes in catalogue.CAUSES.items()},
-        "`outcome`": catalogue.OUTCOMES,
+    rows: dict[str, tuple[str, ...]] = {
+        "`state`": tuple(CAUSES),
+        **{f"`cause` of `{state}`": tuple(causes) for state, causes in CAUSES.items()},
+        "`outcome`": tuple(Outcome),
         "`reason`": tuple(Reason),
-        "`le`": tuple(map(str, catalogue.BUCKETS)),
+        "`le`": tuple(map(str, BUCKETS)),
     }
     table = "".join(f"| {label} | {_code(*values)} |\n" for label, values in rows.items())
     return f"## Label values\n\n| Label | Values |\n|---|---|\n{table}"

@@ -1,1 +1,1 @@
-"""The resize rules. No I/O: time is an argument."""
+"""One pod's resize, from request to outcome. No I/O: time is an argument."""

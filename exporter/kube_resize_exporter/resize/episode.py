@@ -1,14 +1,16 @@
-"""What we remember of a pod while it is in any resize state.
+"""What we remember of a pod while it is in any resize state, and the events along the way.
 
-Like all that is kept per pod, these hold no cycles and are hidden from the garbage collector,
-whose passes over tens of thousands of them would stall the probes.
+Like all that is kept per pod, the structs hold no cycles and are hidden from the garbage
+collector, whose passes over tens of thousands of them would stall the probes.
 """
+
+from dataclasses import dataclass
 
 import msgspec
 
-from kube_resize_exporter.resize.container import Change
-from kube_resize_exporter.resize.sighting import Condition, Sighting
-from kube_resize_exporter.resize.states import Cause, State
+from kube_resize_exporter.resize.observation import Condition, PodObservation
+from kube_resize_exporter.resources.container import Change
+from kube_resize_exporter.vocabulary import Cause, Direction, Outcome, State
 
 
 class Resize(msgspec.Struct, frozen=True, gc=False):
@@ -22,7 +24,7 @@ class Resize(msgspec.Struct, frozen=True, gc=False):
     answers: frozenset[State] = frozenset()  # The states shown in answer to this one.
 
 
-class Stay(msgspec.Struct, frozen=True, gc=False):
+class StateInterval(msgspec.Struct, frozen=True, gc=False):
     """A pod's time in one state."""
 
     state: State
@@ -35,11 +37,59 @@ class Stay(msgspec.Struct, frozen=True, gc=False):
 class Episode(msgspec.Struct, frozen=True, gc=False):
     """Runs from a pod's first unmet request, through any that supersede it."""
 
-    seen: Sighting
+    seen: PodObservation
     since: float
-    stays: tuple[Stay, ...]  # Never empty, and in order of precedence.
+    intervals: tuple[StateInterval, ...]  # Never empty, and in order of precedence.
     resize: Resize | None  # None: a condition shows although nothing was requested.
 
     @property
     def states(self) -> frozenset[State]:
-        return frozenset(stay.state for stay in self.stays)
+        return frozenset(interval.state for interval in self.intervals)
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    changes: tuple[Change, ...]
+    initiator: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Adopted:
+    """A resize was already outstanding on first sight, and its end will be counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blocked:
+    state: State
+    cause: Cause
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class StateLeft:
+    state: State
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    outcome: Outcome
+    seconds: float | None  # None: we missed its start or its end.
+    state: State
+    cause: Cause
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Restarted:
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class OomKilled:
+    container: str
+    direction: Direction
+    time: float
+
+
+ResizeEvent = Started | Adopted | Blocked | StateLeft | Finished | Restarted | OomKilled

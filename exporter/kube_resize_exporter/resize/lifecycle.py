@@ -4,25 +4,35 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from kube_resize_exporter.resize.container import Change, Requirement
-from kube_resize_exporter.resize.episode import Episode, Resize, Stay
-from kube_resize_exporter.resize.facts import (
+from kube_resize_exporter.resize.episode import (
     Adopted,
     Blocked,
-    Fact,
+    Episode,
     Finished,
-    Left,
+    Resize,
+    ResizeEvent,
     Restarted,
     Started,
+    StateInterval,
+    StateLeft,
 )
-from kube_resize_exporter.resize.shape import Shape
-from kube_resize_exporter.resize.sighting import Condition, Sighting
-from kube_resize_exporter.resize.states import APPLYING, BLOCKED, PENDING, Cause, Outcome, State
+from kube_resize_exporter.resize.observation import Condition, PodObservation
+from kube_resize_exporter.resources.container import Change
+from kube_resize_exporter.resources.shape import Shape
+from kube_resize_exporter.vocabulary import (
+    APPLYING,
+    BLOCKED,
+    PENDING,
+    Cause,
+    Outcome,
+    Requirement,
+    State,
+)
 
 _UNANSWERED = Condition(State.PROPOSED, Cause.NONE, "", since=None, generation=None)
 _PRECEDENCE = list(State)
 
-Step = tuple[Episode | None, list[Fact]]
+Step = tuple[Episode | None, list[ResizeEvent]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +48,7 @@ class Moment:
         return min([self.now, *(claim for claim in claims if claim is not None)])
 
 
-def adopt(seen: Sighting, at: Moment) -> Step:
+def adopt(seen: PodObservation, at: Moment) -> Step:
     """Rule 7: the first sight of a pod."""
     if seen.departure or not _shows_a_resize(seen):
         return None, []
@@ -51,8 +61,8 @@ def adopt(seen: Sighting, at: Moment) -> Step:
         counted=seen.generation != 1,
         answers=frozenset(condition.state for condition in seen.conditions),
     )
-    stays = [
-        Stay(
+    intervals = [
+        StateInterval(
             condition.state,
             condition.cause,
             condition.message,
@@ -61,10 +71,10 @@ def adopt(seen: Sighting, at: Moment) -> Step:
         )
         for condition in seen.conditions or (_UNANSWERED,)
     ]
-    return Episode(seen, since, _ordered(stays), resize), [Adopted()] if resize.counted else []
+    return Episode(seen, since, _ordered(intervals), resize), [Adopted()] if resize.counted else []
 
 
-def advance(before: Shape, episode: Episode | None, seen: Sighting, at: Moment) -> Step:
+def advance(before: Shape, episode: Episode | None, seen: PodObservation, at: Moment) -> Step:
     """A later sight of a pod whose shape was `before`."""
     if episode and episode.seen == seen:
         return episode, []
@@ -76,30 +86,30 @@ def advance(before: Shape, episode: Episode | None, seen: Sighting, at: Moment) 
         return _on_request(before, episode, seen, changes, at)
     if episode and episode.resize:
         return _on_answer(episode, episode.resize, seen, at)
-    return _mirror(episode, seen, at)
+    return _without_resize(episode, seen, at)
 
 
-def close(episode: Episode, outcome: Outcome, at: Moment) -> list[Fact]:
+def close(episode: Episode, outcome: Outcome, at: Moment) -> list[ResizeEvent]:
     """Rules 2 and 5: the resize ends, and the pod leaves its states."""
-    return _finished(episode, outcome, at) + _left(episode.stays, (), at)
+    return _finished(episode, outcome, at) + _left(episode.intervals, (), at)
 
 
 def _on_request(
-    before: Shape, episode: Episode | None, seen: Sighting, changes: list[Change], at: Moment
+    before: Shape, episode: Episode | None, seen: PodObservation, changes: list[Change], at: Moment
 ) -> Step:
     """Rules 1 and 4: the desired values changed."""
-    facts: list[Fact] = []
+    events: list[ResizeEvent] = []
     since = at.past(*_claimed_starts(seen)) if at.gap else at.now
     if episode and episode.resize and episode.resize.counted:
         outcome = _overtaken_as(before, seen.shape, at)
-        facts += _restarts(episode, seen, at) + _finished(episode, outcome, at)
+        events += _restarts(episode, seen, at) + _finished(episode, outcome, at)
         if outcome is Outcome.REVERTED:
-            lingering, left = _mirror(episode, seen, at)
-            return lingering, facts + left
+            lingering, left = _without_resize(episode, seen, at)
+            return lingering, events + left
         if outcome is Outcome.SUPERSEDED:
             since = episode.since
 
-    facts.append(Started(tuple(changes), seen.initiator))
+    events.append(Started(tuple(changes), seen.initiator))
     resize = Resize(
         changes=tuple(changes),
         generation=seen.generation,
@@ -107,14 +117,14 @@ def _on_request(
         leftovers=episode.seen.conditions if episode else (),
     )
     resize, blocked = _take_answers(resize, seen)
-    held = episode.stays if episode else ()
-    stays = _stays(held, seen.conditions or (_UNANSWERED,), at, since, timed=True)
-    facts += blocked + _left(held, stays, at)
-    episode = Episode(seen, since, stays, resize)
+    held = episode.intervals if episode else ()
+    intervals = _intervals(held, seen.conditions or (_UNANSWERED,), at, since, timed=True)
+    events += blocked + _left(held, intervals, at)
+    episode = Episode(seen, since, intervals, resize)
     # A resize that began and ended in a gap brings no further event.
     if at.gap and _is_complete(episode, resize, seen):
-        return None, facts + close(episode, Outcome.COMPLETED, at)
-    return episode, facts
+        return None, events + close(episode, Outcome.COMPLETED, at)
+    return episode, events
 
 
 def _overtaken_as(before: Shape, after: Shape, at: Moment) -> Outcome:
@@ -123,30 +133,32 @@ def _overtaken_as(before: Shape, after: Shape, at: Moment) -> Outcome:
     return Outcome.SUPERSEDED if after.unapplied else Outcome.REVERTED
 
 
-def _on_answer(episode: Episode, resize: Resize, seen: Sighting, at: Moment) -> Step:
+def _on_answer(episode: Episode, resize: Resize, seen: PodObservation, at: Moment) -> Step:
     """Rules 2, 3 and 6: the request stands, and the kubelet may have acted on it."""
-    facts = _restarts(episode, seen, at)
+    events = _restarts(episode, seen, at)
     if _is_complete(episode, resize, seen):
-        return None, facts + close(episode, Outcome.COMPLETED, at)
+        return None, events + close(episode, Outcome.COMPLETED, at)
     resize, blocked = _take_answers(resize, seen)
-    stays = _stays(episode.stays, seen.conditions, at, episode.since, timed=resize.counted)
-    stays = _ordered([*stays, *_dropped_by_restart(episode, resize, seen)])
-    facts += blocked + _left(episode.stays, stays, at)
-    return Episode(seen, episode.since, stays, resize), facts
+    intervals = _intervals(
+        episode.intervals, seen.conditions, at, episode.since, timed=resize.counted
+    )
+    intervals = _ordered([*intervals, *_dropped_by_restart(episode, resize, seen)])
+    events += blocked + _left(episode.intervals, intervals, at)
+    return Episode(seen, episode.since, intervals, resize), events
 
 
-def _mirror(episode: Episode | None, seen: Sighting, at: Moment) -> Step:
+def _without_resize(episode: Episode | None, seen: PodObservation, at: Moment) -> Step:
     """Rule 8: with no resize outstanding, conditions show but nothing is counted."""
-    held = episode.stays if episode else ()
-    stays = _stays(held, seen.conditions, at, at.now, timed=False)
-    facts = _left(held, stays, at)
-    if not stays:
-        return None, facts
-    since = episode.since if episode else min(stay.since for stay in stays)
-    return Episode(seen, since, stays, resize=None), facts
+    held = episode.intervals if episode else ()
+    intervals = _intervals(held, seen.conditions, at, at.now, timed=False)
+    events = _left(held, intervals, at)
+    if not intervals:
+        return None, events
+    since = episode.since if episode else min(interval.since for interval in intervals)
+    return Episode(seen, since, intervals, resize=None), events
 
 
-def _shows_a_resize(seen: Sighting) -> bool:
+def _shows_a_resize(seen: PodObservation) -> bool:
     if seen.conditions or not seen.shape.admitted:
         return True
     # Allocated limits are not published, so only this shows an unanswered change of limits.
@@ -157,7 +169,7 @@ def _shows_a_resize(seen: Sighting) -> bool:
     )
 
 
-def _claimed_starts(seen: Sighting) -> list[float]:
+def _claimed_starts(seen: PodObservation) -> list[float]:
     claims = (seen.requested_at, *(condition.since for condition in seen.conditions))
     return [claim for claim in claims if claim is not None]
 
@@ -166,7 +178,7 @@ def _is_older(generation: int | None, than: int | None) -> bool:
     return generation is not None and than is not None and generation < than
 
 
-def _is_complete(episode: Episode, resize: Resize, seen: Sighting) -> bool:
+def _is_complete(episode: Episode, resize: Resize, seen: PodObservation) -> bool:
     if seen.conditions or not seen.shape.admitted:
         return False
     if _is_older(seen.observed_generation, resize.generation):
@@ -178,15 +190,15 @@ def _is_complete(episode: Episode, resize: Resize, seen: Sighting) -> bool:
     return (observed or bool(resize.answers & APPLYING)) and not episode.states & PENDING
 
 
-def _take_answers(resize: Resize, seen: Sighting) -> tuple[Resize, list[Fact]]:
+def _take_answers(resize: Resize, seen: PodObservation) -> tuple[Resize, list[ResizeEvent]]:
     """Rule 6: each way of being blocked counts once, and a leftover condition not at all."""
     leftovers = tuple(c for c in seen.conditions if _is_leftover(c, resize))
     new = [c for c in seen.conditions if c not in leftovers and c.state not in resize.answers]
-    facts: list[Fact] = [
+    events: list[ResizeEvent] = [
         Blocked(c.state, c.cause, c.message) for c in new if c.state in BLOCKED and resize.counted
     ]
     answers = resize.answers | {condition.state for condition in new}
-    return replace(resize, leftovers=leftovers, answers=answers), facts
+    return replace(resize, leftovers=leftovers, answers=answers), events
 
 
 def _is_leftover(condition: Condition, resize: Resize) -> bool:
@@ -198,65 +210,69 @@ def _is_leftover(condition: Condition, resize: Resize) -> bool:
     )
 
 
-def _dropped_by_restart(episode: Episode, resize: Resize, seen: Sighting) -> list[Stay]:
+def _dropped_by_restart(
+    episode: Episode, resize: Resize, seen: PodObservation
+) -> list[StateInterval]:
     """Rule 3: the states that hold although their conditions vanished."""
     if not seen.conditions:
-        return list(episode.stays)
+        return list(episode.intervals)
     # While an older request is being applied, only the newer one's condition vanishes.
     still_waiting = (
         episode.states & APPLYING
         and not seen.shape.admitted
         and not any(condition.state in PENDING for condition in seen.conditions)
     )
-    return [s for s in episode.stays if still_waiting and s.state in PENDING & resize.answers]
+    return [s for s in episode.intervals if still_waiting and s.state in PENDING & resize.answers]
 
 
-def _stays(
-    held: tuple[Stay, ...],
+def _intervals(
+    held: tuple[StateInterval, ...],
     conditions: tuple[Condition, ...],
     at: Moment,
     requested: float,
     *,
     timed: bool,
-) -> tuple[Stay, ...]:
+) -> tuple[StateInterval, ...]:
     """A state's time survives a new request or cause, and resets only when the state is left."""
-    earlier = {stay.state: stay for stay in held}
+    earlier = {interval.state: interval for interval in held}
 
-    def stay(condition: Condition) -> Stay:
+    def interval(condition: Condition) -> StateInterval:
         state, cause, message = condition.state, condition.cause, condition.message
         if state in earlier:
             return replace(earlier[state], cause=cause, message=message)
         if not at.gap:
-            return Stay(state, cause, message, at.now, timed)
+            return StateInterval(state, cause, message, at.now, timed)
         claim = requested if state is State.PROPOSED and not held else condition.since
-        return Stay(state, cause, message, at.past(claim), timed=False)
+        return StateInterval(state, cause, message, at.past(claim), timed=False)
 
-    return _ordered([stay(condition) for condition in conditions])
-
-
-def _ordered(stays: list[Stay]) -> tuple[Stay, ...]:
-    return tuple(sorted(stays, key=lambda stay: _PRECEDENCE.index(stay.state)))
+    return _ordered([interval(condition) for condition in conditions])
 
 
-def _left(held: tuple[Stay, ...], stays: tuple[Stay, ...], at: Moment) -> list[Fact]:
-    remaining = {stay.state for stay in stays}
+def _ordered(intervals: list[StateInterval]) -> tuple[StateInterval, ...]:
+    return tuple(sorted(intervals, key=lambda interval: _PRECEDENCE.index(interval.state)))
+
+
+def _left(
+    held: tuple[StateInterval, ...], intervals: tuple[StateInterval, ...], at: Moment
+) -> list[ResizeEvent]:
+    remaining = {interval.state for interval in intervals}
     return [
-        Left(stay.state, seconds)
-        for stay in held
-        if stay.timed
-        and stay.state not in remaining
-        and (seconds := at.elapsed(stay.since)) is not None
+        StateLeft(interval.state, seconds)
+        for interval in held
+        if interval.timed
+        and interval.state not in remaining
+        and (seconds := at.elapsed(interval.since)) is not None
     ]
 
 
-def _finished(episode: Episode, outcome: Outcome, at: Moment) -> list[Fact]:
-    resize, last = episode.resize, episode.stays[0]
+def _finished(episode: Episode, outcome: Outcome, at: Moment) -> list[ResizeEvent]:
+    resize, last = episode.resize, episode.intervals[0]
     if resize is None or not resize.counted:
         return []
     return [Finished(outcome, at.elapsed(resize.began), last.state, last.cause, resize.changes)]
 
 
-def _restarts(episode: Episode, seen: Sighting, at: Moment) -> list[Fact]:
+def _restarts(episode: Episode, seen: PodObservation, at: Moment) -> list[ResizeEvent]:
     """A restart in a gap may have come after the resize ended, so it is not counted."""
     count = seen.restarts - episode.seen.restarts
     during_resize = episode.resize is not None and episode.resize.counted and not at.gap

@@ -4,12 +4,18 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from kube_resize_exporter.resize.amounts import Resource
-from kube_resize_exporter.resize.container import Change, Direction, Requirement, Role
-from kube_resize_exporter.resize.episode import Episode
-from kube_resize_exporter.resize.facts import Adopted, Fact, Finished, OomKilled, Started
-from kube_resize_exporter.resize.shape import Shape
-from kube_resize_exporter.resize.sighting import OomKill, Sighting
+from kube_resize_exporter.resize.episode import (
+    Adopted,
+    Episode,
+    Finished,
+    OomKilled,
+    ResizeEvent,
+    Started,
+)
+from kube_resize_exporter.resize.observation import OomTermination, PodObservation
+from kube_resize_exporter.resources.container import Change, Role
+from kube_resize_exporter.resources.shape import Shape
+from kube_resize_exporter.vocabulary import Direction, Requirement, Resource
 
 # The kubelet reports a kill some seconds after it happened.
 _REPORTING_DELAY_SECONDS = 60
@@ -25,7 +31,7 @@ class Window:
 @dataclass(frozen=True, slots=True)
 class OomWatch:
     windows: Mapping[str, Window]  # By container.
-    known_kills: tuple[OomKill, ...]
+    known_kills: tuple[OomTermination, ...]
 
     def is_over(self, now: float) -> bool:
         return all(now > w.closes + _REPORTING_DELAY_SECONDS for w in self.windows.values())
@@ -34,18 +40,18 @@ class OomWatch:
 def watch_for_kills(
     watch: OomWatch | None,
     episode: Episode | None,
-    seen: Sighting,
-    facts: list[Fact],
+    seen: PodObservation,
+    events: list[ResizeEvent],
     *,
     now: float,
     window: float,
-) -> tuple[OomWatch | None, list[Fact]]:
-    """Follows the step that gave `episode` and `facts`. Kills seen before it are not news."""
+) -> tuple[OomWatch | None, list[ResizeEvent]]:
+    """Follows the step that gave `episode` and `events`. Kills seen before it are not news."""
     kills = _new_kills(watch, seen, now) if watch else []
     windows = dict(watch.windows) if watch else {}
     unfinished = {name: w for name, w in windows.items() if w.closes == math.inf}
-    for fact in facts:
-        match fact:
+    for event in events:
+        match event:
             case Finished():
                 for name, earlier in windows.items():
                     windows[name] = replace(earlier, closes=min(earlier.closes, now + window))
@@ -59,19 +65,19 @@ def watch_for_kills(
                 for name in moves.keys() & (requested.keys() | unfinished.keys()):
                     opened = unfinished[name].opened if name in unfinished else now
                     windows[name] = Window(moves[name], opened)
-    watch = OomWatch(windows, seen.oom_kills)
+    watch = OomWatch(windows, seen.oom_terminations)
     return (None if watch.is_over(now) else watch), kills
 
 
-def _new_kills(watch: OomWatch, seen: Sighting, now: float) -> list[Fact]:
-    facts: list[Fact] = []
-    for kill in seen.oom_kills:
+def _new_kills(watch: OomWatch, seen: PodObservation, now: float) -> list[ResizeEvent]:
+    events: list[ResizeEvent] = []
+    for kill in seen.oom_terminations:
         window = watch.windows.get(kill.container)
         time = now if kill.time is None else min(kill.time, now)
         # The kill's time is in whole seconds.
         if window and kill not in watch.known_kills and int(window.opened) <= time <= window.closes:
-            facts.append(OomKilled(kill.container, window.direction, time))
-    return facts
+            events.append(OomKilled(kill.container, window.direction, time))
+    return events
 
 
 def _directions(changes: Iterable[Change], shape: Shape) -> dict[str, Direction]:

@@ -3,13 +3,12 @@
 import functools
 from typing import TYPE_CHECKING
 
+from kube_resize_exporter.cluster.snapshot import Backlog, Snapshot
 from kube_resize_exporter.durations import format_duration
-from kube_resize_exporter.monitor import View
-from kube_resize_exporter.resize.amounts import NOTHING
-from kube_resize_exporter.resize.explain import describe, explain, select, timestamp
-from kube_resize_exporter.resize.snapshot import Backlog
-from kube_resize_exporter.resize.states import State
+from kube_resize_exporter.report.explain import describe, explain, select, timestamp
+from kube_resize_exporter.resources.amounts import NOTHING
 from kube_resize_exporter.version import VERSION
+from kube_resize_exporter.vocabulary import State
 
 if TYPE_CHECKING:
     import jinja2
@@ -27,15 +26,14 @@ HEADERS = {
 _MAX_ROWS = 500
 
 
-def render(view: View, namespace: str, state: str) -> bytes:
-    snapshot = view.snapshot
+def render(snapshot: Snapshot, namespace: str, state: str) -> bytes:
     matching = select(snapshot, namespace, state)
     totals = [sums for name, sums in snapshot.namespaces.items() if namespace in ("", name)]
     return _render(
         "status.html",
         now=snapshot.time,
-        scope=view.settings.scope,
-        stale=view.stale,
+        scope=snapshot.settings.scope,
+        stale=snapshot.stale,
         namespace=namespace,
         namespaces=sorted({*snapshot.namespaces, namespace} - {""}),
         state=state,

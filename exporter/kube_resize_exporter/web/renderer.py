@@ -1,11 +1,13 @@
 """Keeps slow work and slow readers away from the event loop that the watches run on."""
 
 import asyncio
+import time
 from collections.abc import Callable, Hashable, Mapping
 
 from aiohttp import web
 
-from kube_resize_exporter.monitor import Monitor, View
+from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.cluster.state import Cluster
 
 _CHUNK_BYTES = 64 << 10
 _SEND_SECONDS = 120
@@ -14,20 +16,20 @@ _SEND_SECONDS = 120
 class Renderer:
     """Renders one answer at a time, in a thread. Equal requests that wait together share it."""
 
-    def __init__(self, monitor: Monitor) -> None:
-        self._monitor = monitor
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self._turn = asyncio.Lock()
         self._waiting: dict[Hashable, asyncio.Task[bytes]] = {}
 
-    async def render(self, key: Hashable, make: Callable[[View], bytes]) -> bytes:
+    async def render(self, key: Hashable, make: Callable[[Snapshot], bytes]) -> bytes:
         if key not in self._waiting:
             self._waiting[key] = asyncio.create_task(self._take_turn(key, make))
         return await asyncio.shield(self._waiting[key])
 
-    async def _take_turn(self, key: Hashable, make: Callable[[View], bytes]) -> bytes:
+    async def _take_turn(self, key: Hashable, make: Callable[[Snapshot], bytes]) -> bytes:
         async with self._turn:
             del self._waiting[key]  # No answer may be older than its request.
-            return await asyncio.to_thread(make, self._monitor.view())
+            return await asyncio.to_thread(make, self._cluster.snapshot(time.time()))
 
 
 async def send(request: web.Request, body: bytes, headers: Mapping[str, str]) -> web.StreamResponse:

@@ -6,10 +6,11 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
+from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.metrics.collector import collect
-from kube_resize_exporter.monitor import Monitor, View
-from kube_resize_exporter.resize.explain import explain_all, timestamp
-from kube_resize_exporter.resize.states import State
+from kube_resize_exporter.report.explain import explain_all, timestamp
+from kube_resize_exporter.vocabulary import State
 from kube_resize_exporter.web import page
 from kube_resize_exporter.web.exposition import Exposition
 from kube_resize_exporter.web.renderer import Renderer, send
@@ -18,12 +19,12 @@ from kube_resize_exporter.web.server import healthy
 _NOT_READY = "the first list of pods is not complete; if this lasts, the log says why\n"
 
 
-def exporter_app(monitor: Monitor, middlewares: Sequence[Middleware] = ()) -> web.Application:
+def exporter_app(cluster: Cluster, middlewares: Sequence[Middleware] = ()) -> web.Application:
     # Two queues, so that no number of browsers can delay a scrape.
-    scrapes, pages = Renderer(monitor), Renderer(monitor)
+    scrapes, pages = Renderer(cluster), Renderer(cluster)
 
     def require_data() -> None:
-        if not monitor.ready:
+        if not cluster.ready:
             raise web.HTTPServiceUnavailable(text=_NOT_READY)
 
     async def ready(request: web.Request) -> web.Response:
@@ -34,22 +35,23 @@ def exporter_app(monitor: Monitor, middlewares: Sequence[Middleware] = ()) -> we
         require_data()
         exposition = Exposition.asked_for(request)
         body = await scrapes.render(
-            exposition,
-            lambda view: exposition.encode(collect(view.snapshot, view.watches, view.settings)),
+            exposition, lambda snapshot: exposition.encode(collect(snapshot))
         )
         return await send(request, body, exposition.headers)
 
     async def resizes(request: web.Request) -> web.StreamResponse:
         require_data()
         filters = _filters(request)
-        body = await pages.render(("json", filters), lambda view: _as_json(view, *filters))
+        body = await pages.render(("json", filters), lambda snapshot: _as_json(snapshot, *filters))
         return await send(request, body, {"Content-Type": "application/json"})
 
     async def status_page(request: web.Request) -> web.StreamResponse:
-        if not monitor.ready:
+        if not cluster.ready:
             return web.Response(status=503, body=page.render_waiting(), headers=page.HEADERS)
         filters = _filters(request)
-        body = await pages.render(("html", filters), lambda view: page.render(view, *filters))
+        body = await pages.render(
+            ("html", filters), lambda snapshot: page.render(snapshot, *filters)
+        )
         return await send(request, body, page.HEADERS)
 
     app = web.Application(middlewares=middlewares)
@@ -72,11 +74,11 @@ def _filters(request: web.Request) -> tuple[str, str]:
     return namespace, state
 
 
-def _as_json(view: View, namespace: str, state: str) -> bytes:
+def _as_json(snapshot: Snapshot, namespace: str, state: str) -> bytes:
     return msgspec.json.encode(
         {
-            "time": timestamp(view.snapshot.time),
-            "stale": any(watch.resource == "pods" for watch in view.stale),
-            "resizes": explain_all(view.snapshot, namespace, state),
+            "time": timestamp(snapshot.time),
+            "stale": any(watch.resource == "pods" for watch in snapshot.stale),
+            "resizes": explain_all(snapshot, namespace, state),
         }
     )

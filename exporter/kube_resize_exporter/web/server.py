@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from kube_resize_exporter.address import Address
 from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.web.address import Address
 
 log = logging.getLogger(__name__)
 

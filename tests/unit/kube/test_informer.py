@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.kube.backoff import Backoff
 from kube_resize_exporter.kube.selector import LabelSelector
-from kube_resize_exporter.resize.scope import Scope
 from tests.support.pods import node, resources, running
 from tests.support.standin import StandIn, error_event, line, status, stream, until, watching
 
@@ -96,7 +96,7 @@ async def test_a_quiet_cluster_is_no_error_and_stays_fresh(tmp_path):
     server.faults["watch"] += [time_out_quietly] * 2
     async with watching(server, tmp_path) as exporter:
         await until(lambda: server.calls("watch"))
-        listed_at = exporter.monitor.view().watches[0].last_contact
+        listed_at = exporter.snapshot().watches[0].last_contact
         await until(lambda: len(server.calls("watch")) == 3)
         scrape = await exporter.scrape()
     assert scrape.value("exporter_last_contact_timestamp_seconds", resource="pods") > listed_at
@@ -163,7 +163,7 @@ async def test_a_failing_watch_backs_off_and_keeps_its_version(tmp_path, delays,
     assert all(top / 2 <= delay <= top for delay, top in zip(delays, ceilings, strict=True))
     assert {call["resourceVersion"] for call in server.calls("watch")} == {str(server.version)}
     assert errors(scrape) == {reason: 8}
-    assert exporter.monitor.view().watches[0].last_error == reason  # So none of it was contact.
+    assert exporter.snapshot().watches[0].last_error == reason  # So none of it was contact.
 
 
 @pytest.mark.parametrize("verb", ["watch", "continue"])
@@ -225,7 +225,7 @@ async def test_a_403_is_named_once_and_the_rest_is_served(tmp_path, caplog, path
     server.forbidden.add(path)
     scope = Scope(namespaces=frozenset({"shop", "data"}))
     async with watching(server, tmp_path, scope=scope) as exporter:
-        await until(lambda: any(w.errors["forbidden"] > 2 for w in exporter.monitor.view().watches))
+        await until(lambda: any(w.errors["forbidden"] > 2 for w in exporter.snapshot().watches))
         scrape = await exporter.scrape()
         assert scrape.value("pods", namespace="shop", state="deferred") == 1
         assert scrape.value("exporter_watch_up", **watch) == 0
@@ -253,5 +253,5 @@ async def test_auto_asks_the_server_for_its_formula(tmp_path, version, formula):
     server = StandIn()
     server.git_version = version
     async with watching(server, tmp_path) as exporter:
-        await until(lambda: exporter.monitor.ready)
-        assert exporter.monitor.view().snapshot.formula == formula
+        await until(lambda: exporter.cluster.ready)
+        assert exporter.snapshot().formula == formula

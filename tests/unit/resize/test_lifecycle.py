@@ -2,8 +2,8 @@
 
 import pytest
 
+from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.kube.selector import LabelSelector
-from kube_resize_exporter.resize.scope import Scope
 from tests.support.kubelet import DEFERRED
 from tests.support.observer import Observer
 from tests.support.pods import resources, running
@@ -405,7 +405,7 @@ class TestBadPods:
         assert observer.scrape().value("exporter_skipped_objects_total", resource="pods") == 1
         assert [skip.metadata.name for skip in observer.skips] == ["web"]
         observer.delete(bad)
-        assert (observer.counters["deleted"], observer.cluster.pods.skipped.current) == (1, {})
+        assert (observer.counters["deleted"], observer.cluster.pods.skipped) == (1, {})
 
     def test_it_is_read_again_once_it_is_mended(self):
         observer = Observer(self.ABSURD, running())

@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from prometheus_client import generate_latest
 
-from kube_resize_exporter.commands.replay import replay
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.inputs.files import read_file, replay
 from kube_resize_exporter.metrics.collector import collect
-from kube_resize_exporter.resize.cluster import Cluster, Settings
 from tests.support.paths import RECORDINGS
 from tests.support.scrape import Scrape
 
@@ -15,8 +15,9 @@ EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
 
 
 def replayed(name):
-    snapshot, watches = replay(str(RECORDINGS / f"{name}.jsonl"), Cluster(Settings()))
-    return Scrape(generate_latest(collect(snapshot, watches, Settings())).decode())
+    cluster = Cluster(Settings())
+    now = replay(read_file(str(RECORDINGS / f"{name}.jsonl")), cluster)
+    return Scrape("", collect(cluster.snapshot(now)).collect())
 
 
 def test_every_recording_has_a_row():

@@ -1,0 +1,177 @@
+"""The informer's store of pods: it takes those that resize through the rules."""
+
+import sys
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.skipped import Skipped
+from kube_resize_exporter.cluster.totals import Totals, TrackedPod
+from kube_resize_exporter.kube.schema import Metadata, Pod, Unreadable
+from kube_resize_exporter.resize import lifecycle
+from kube_resize_exporter.resize.episode import Episode, ResizeEvent
+from kube_resize_exporter.resize.lifecycle import Moment
+from kube_resize_exporter.resize.observation import (
+    PodObservation,
+    PodRef,
+    is_finished,
+    observe,
+    shape_of,
+)
+from kube_resize_exporter.resize.oom import OomWatch, watch_for_kills
+from kube_resize_exporter.resources.shape import Shapes
+from kube_resize_exporter.vocabulary import Outcome
+
+
+class PodUpdate(msgspec.Struct, frozen=True, gc=False):
+    tracked: TrackedPod | None  # None: the pod does not count, or no longer does.
+    observation: PodObservation | None = None  # None: nothing for the rules to look at.
+
+
+_GONE = PodUpdate(None)
+
+
+class Pods:
+    def __init__(
+        self,
+        settings: Settings,
+        publish: Callable[[PodRef, ResizeEvent, float], None],
+        on_skip: Callable[[Unreadable], None],
+    ) -> None:
+        self.tracked: dict[str, TrackedPod] = {}
+        self.episodes: dict[str, Episode] = {}
+        self.oom_watches: dict[str, OomWatch] = {}
+        self.shapes = Shapes()
+        self.totals = Totals()
+        self.skipped = Skipped(on_skip)
+        self._scope = settings.scope
+        self._oom_window = settings.oom_window
+        self._publish = publish
+
+    def update(self, item: Pod | Unreadable, now: float) -> None:
+        update = self.read(item)
+        if isinstance(update, Unreadable):  # Its last good version stands.
+            self.skipped.add(update)
+        else:
+            self.apply(item.metadata.key, update, now)
+
+    def delete(self, item: Pod | Unreadable, now: float) -> None:
+        key = item.metadata.key
+        seen = None
+        if isinstance(item, Unreadable):
+            self.skipped.add(item)
+            if key in self.episodes:
+                seen = replace(self.episodes[key].seen, departure=Outcome.DELETED)
+        # A pod that merely stopped matching the selector is reported as deleted too.
+        elif key in self.tracked and (item.metadata.deletion_timestamp or not self._scope.selector):
+            seen = observe(item, self.tracked[key].shape, deleted=True)
+        self.apply(key, PodUpdate(None, seen), now)
+
+    def listing(self, namespace: str) -> "PodListing":
+        return PodListing(self, namespace)
+
+    def expire(self, now: float) -> list[str]:
+        """Forgets what is over, and names the namespaces that have long been empty."""
+        self.oom_watches = {k: w for k, w in self.oom_watches.items() if not w.is_over(now)}
+        return self.totals.expire(now)
+
+    def read(self, item: Pod | Unreadable) -> PodUpdate | Unreadable:
+        """What this version of a pod would change. It changes nothing."""
+        metadata, node = item.metadata, item.node_name
+        if isinstance(item, Unreadable):
+            ours = self._scope.has_namespace(metadata.namespace) and self._scope.has_node(node)
+            return item if ours or not node else _GONE
+        if not (node and self._scope.has_pod(item)):
+            return _GONE
+        key = metadata.key
+        before = self.tracked.get(key)
+        if is_finished(item):
+            return PodUpdate(None, observe(item, before.shape)) if before else _GONE
+        try:
+            shape, shows_state = shape_of(item, self.shapes)
+        except ValueError as error:
+            identity = Metadata(metadata.name, metadata.namespace, metadata.uid)
+            return Unreadable(str(error), identity, node)
+
+        # Nearly every event concerns a pod that is not resizing, and needs no observation.
+        quiet = not (shows_state or key in self.episodes or key in self.oom_watches)
+        if quiet and before is not None and before.shape is shape:
+            return PodUpdate(before)
+        tracked = TrackedPod(sys.intern(metadata.namespace), sys.intern(node), shape)
+        if quiet and before is None and shape.settled:
+            return PodUpdate(tracked)
+        return PodUpdate(tracked, observe(item, shape))
+
+    def apply(self, key: str, update: PodUpdate, now: float, *, gap: bool = False) -> None:
+        self.skipped.pop(key, None)
+        before, after = self.tracked.get(key), update.tracked
+        if update.observation is not None:
+            self._follow(key, before, update.observation, Moment(now, gap))
+        elif after is None and (episode := self.episodes.pop(key, None)):
+            for event in lifecycle.close(episode, Outcome.UNKNOWN, Moment(now, gap=True)):
+                self._publish(episode.seen.ref, event, now)
+        if after is before:
+            return
+        if before is not None:
+            self.totals.remove(before, now)
+        if after is not None:
+            self.totals.add(after)
+            self.tracked[key] = after
+        else:
+            del self.tracked[key]
+            self.oom_watches.pop(key, None)
+
+    def _follow(
+        self, key: str, before: TrackedPod | None, seen: PodObservation, at: Moment
+    ) -> None:
+        if before is None:
+            episode, events = lifecycle.adopt(seen, at)
+        else:
+            episode, events = lifecycle.advance(
+                before.shape, self.episodes.pop(key, None), seen, at
+            )
+        if episode:
+            self.episodes[key] = episode
+
+        watch = self.oom_watches.pop(key, None)
+        watch, kills = watch_for_kills(
+            watch, episode, seen, events, now=at.now, window=self._oom_window
+        )
+        if watch:
+            self.oom_watches[key] = watch
+        for event in events + kills:
+            self._publish(seen.ref, event, at.now)
+
+
+class PodListing:
+    """Holds a list back until it is whole, or a replaced pod would count twice meanwhile."""
+
+    def __init__(self, pods: Pods, namespace: str) -> None:
+        self._pods = pods
+        self._namespace = namespace
+        self._updates: dict[str, PodUpdate] = {}
+        self._unreadable: list[Unreadable] = []
+
+    def add(self, item: Pod | Unreadable) -> None:
+        update = self._pods.read(item)
+        if isinstance(update, Unreadable):
+            self._unreadable.append(update)
+        elif update is not _GONE:
+            self._updates[item.metadata.key] = update
+
+    def commit(self, now: float) -> None:
+        pods = self._pods
+        pods.skipped.replace(self._unreadable, self._namespace)
+        vanished = [
+            key
+            for key, pod in pods.tracked.items()
+            if key not in self._updates
+            and key not in pods.skipped
+            and self._namespace in ("", pod.namespace)
+        ]
+        for key in vanished:
+            pods.apply(key, _GONE, now, gap=True)
+        for key, update in self._updates.items():
+            pods.apply(key, update, now, gap=True)

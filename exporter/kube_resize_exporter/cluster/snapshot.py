@@ -1,0 +1,130 @@
+"""The cluster at one instant. Cheap to take, and safe to read from another thread."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import msgspec
+
+from kube_resize_exporter.cluster.counters import Counts
+from kube_resize_exporter.cluster.nodes import NodeInfo
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.totals import NamespaceRequests
+from kube_resize_exporter.kube.health import WatchHealth
+from kube_resize_exporter.resize.episode import Episode
+from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resources.amounts import NOTHING, Amounts
+from kube_resize_exporter.resources.requests import Formula
+from kube_resize_exporter.vocabulary import APPLYING, State
+
+
+class Outstanding(msgspec.Struct, frozen=True, gc=False):
+    """A pod in any resize state, with its requests in whole bytes."""
+
+    episode: Episode
+    desired: Amounts
+    allocated: Amounts
+    actual: Amounts
+    effective: Amounts
+    node: NodeInfo | None
+    excess: Amounts  # By how much the pod is larger than its node.
+    to_free: Amounts  # What a deferred pod needs freed on its node, as far as we know.
+
+    @property
+    def ref(self) -> PodRef:
+        return self.episode.seen.ref
+
+    @property
+    def gap(self) -> Amounts:
+        return self.effective - self.desired
+
+    @property
+    def unmet(self) -> Amounts:
+        return (self.desired - self.actual).at_least(NOTHING)
+
+    @property
+    def shortfall(self) -> Amounts:
+        """No amount of freeing helps a pod that is larger than its node."""
+        return Amounts.of(lambda resource: self.excess[resource] or self.to_free[resource])
+
+
+@dataclass(slots=True)
+class Backlog:
+    """Sums over outstanding pods."""
+
+    pods: int = 0
+    states: Counter[State] = field(default_factory=Counter)
+    over: Amounts = NOTHING
+    under: Amounts = NOTHING
+    unmet: Amounts = NOTHING
+
+    @classmethod
+    def of(cls, pods: Iterable[Outstanding]) -> "Backlog":
+        backlog = cls()
+        for pod in pods:
+            backlog.pods += 1
+            backlog.states.update(interval.state for interval in pod.episode.intervals)
+            backlog.over += pod.gap.at_least(NOTHING)
+            backlog.under += (NOTHING - pod.gap).at_least(NOTHING)
+            backlog.unmet += pod.unmet
+        return backlog
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    time: float
+    settings: Settings
+    formula: Formula
+    watches: list[WatchHealth]
+    tracked_pods: int
+    episodes: Mapping[str, Episode]  # By the pod's key.
+    namespaces: Mapping[str, NamespaceRequests]
+    nodes: Mapping[str, NodeInfo]
+    held: Mapping[str, Amounts]  # Only for the nodes whose every pod we can see.
+    counts: Counts
+
+    def among(self, keys: Collection[str]) -> "Snapshot":
+        """Reports on these tracked pods alone. The others still hold their share of a node."""
+        episodes = {key: episode for key, episode in self.episodes.items() if key in keys}
+        return replace(self, episodes=episodes, tracked_pods=len(keys))
+
+    @property
+    def stale(self) -> list[WatchHealth]:
+        return [watch for watch in self.watches if watch.is_stale(self.time)]
+
+    @cached_property
+    def outstanding(self) -> list[Outstanding]:
+        """Oldest first, in an order that replicas agree on."""
+        episodes = sorted(self.episodes.values(), key=lambda e: (e.since, e.seen.ref))
+        return [self._outstanding(episode) for episode in episodes]
+
+    def backlogs(self, by: Callable[[PodRef], str]) -> defaultdict[str, Backlog]:
+        groups = defaultdict(list)
+        for pod in self.outstanding:
+            groups[by(pod.ref)].append(pod)
+        return defaultdict(Backlog, {name: Backlog.of(pods) for name, pods in groups.items()})
+
+    def headroom(self, node: str) -> Amounts | None:
+        allocatable = self.nodes[node].allocatable if node in self.nodes else None
+        return allocatable - self.held[node] if allocatable and node in self.held else None
+
+    def _outstanding(self, episode: Episode) -> Outstanding:
+        requests, node_name = episode.seen.shape.requests, episode.seen.ref.node
+        desired = requests.desired.rounded_up()
+        node = self.nodes.get(node_name)
+        excess = to_free = NOTHING
+        if node and node.allocatable and not episode.states <= APPLYING:
+            excess = (desired - node.allocatable).at_least(NOTHING)
+        if State.DEFERRED in episode.states and (headroom := self.headroom(node_name)):
+            to_free = (desired - requests.held - headroom).at_least(NOTHING)
+        return Outstanding(
+            episode=episode,
+            desired=desired,
+            allocated=requests.allocated.rounded_up(),
+            actual=requests.actual.rounded_up(),
+            effective=requests.effective(self.formula).rounded_up(),
+            node=node,
+            excess=excess,
+            to_free=to_free,
+        )

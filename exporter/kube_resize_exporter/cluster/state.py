@@ -1,0 +1,76 @@
+"""All that we know of a cluster. Inputs publish to it, and outputs read its snapshots."""
+
+from collections.abc import Callable
+from functools import partial
+
+from kube_resize_exporter.cluster.counters import Counters
+from kube_resize_exporter.cluster.nodes import Nodes
+from kube_resize_exporter.cluster.pods import Pods
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.kube.errors import Reason
+from kube_resize_exporter.kube.health import WatchHealth
+from kube_resize_exporter.kube.schema import Unreadable
+from kube_resize_exporter.resize.episode import ResizeEvent
+from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resources.amounts import NOTHING
+from kube_resize_exporter.resources.requests import Formula
+
+
+class Cluster:
+    def __init__(
+        self,
+        settings: Settings,
+        on_event: Callable[[PodRef, ResizeEvent], None] = lambda ref, event: None,
+        on_skip: Callable[[str, Unreadable], None] = lambda kind, item: None,
+    ) -> None:
+        self.settings = settings
+        self.formula = settings.formula
+        self.sees_whole_nodes = settings.scope.sees_whole_nodes
+        self.watches: list[WatchHealth] = []
+        self.pods = Pods(settings, self.publish, partial(self._skip, "pod"))
+        self.nodes = Nodes(settings.scope, partial(self._skip, "node"))
+        self._counters = Counters(capacity=settings.max_detailed_pods)
+        self._on_event = on_event
+        self._on_skip = on_skip
+
+    def publish(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
+        self._counters.record(ref, event, now)
+        self._on_event(ref, event)
+
+    def _skip(self, kind: str, item: Unreadable) -> None:
+        self._counters.skipped[f"{kind}s"] += 1
+        self._on_skip(kind, item)
+
+    def expire(self, now: float) -> None:
+        self._counters.expire(now, gone_namespaces=self.pods.expire(now))
+
+    @property
+    def ready(self) -> bool:
+        """True from the first whole list on. A namespace that we may not read holds none back."""
+        pods = [watch for watch in self.watches if watch.resource == "pods"]
+        return (
+            self.formula is not None
+            and any(watch.synced for watch in pods)
+            and all(watch.synced or watch.errors[Reason.FORBIDDEN] for watch in pods)
+        )
+
+    def snapshot(self, now: float) -> Snapshot:
+        pods = self.pods
+        whole_nodes = self.nodes.by_name if self.sees_whole_nodes else ()
+        # A pod that was never readable holds an unknown share of its node.
+        unknown = {pod.node_name for key, pod in pods.skipped.items() if key not in pods.tracked}
+        held = pods.totals.held_by_node
+        formula = self.formula or Formula.SUM_OF_MAXIMA
+        return Snapshot(
+            time=now,
+            settings=self.settings,
+            formula=formula,
+            watches=[watch.copy() for watch in self.watches],
+            tracked_pods=len(pods.tracked),
+            episodes=pods.episodes.copy(),
+            namespaces=pods.totals.by_namespace(formula),
+            nodes=self.nodes.by_name.copy(),
+            held={node: held.get(node, NOTHING) for node in whole_nodes if node not in unknown},
+            counts=self._counters.counts(),
+        )

@@ -1,0 +1,189 @@
+"""Every flag, declared once for the commands that share it."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from kube_resize_exporter.cluster.scope import Scope
+from kube_resize_exporter.durations import parse_duration
+from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.kube.selector import LabelSelector
+from kube_resize_exporter.resources.requests import Formula
+from kube_resize_exporter.web.address import Address
+
+_NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+
+
+class FormulaChoice(StrEnum):
+    AUTO = "auto"
+    SUM_OF_MAXIMA = Formula.SUM_OF_MAXIMA
+    MAX_OF_SUMS = Formula.MAX_OF_SUMS
+
+    @property
+    def formula(self) -> Formula | None:
+        return None if self is FormulaChoice.AUTO else Formula(self)
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class LogStyle(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+class OutputStyle(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def _flag(name: str, help: str, *aliases: str, **options: Any) -> Any:
+    variable = "RESIZE_EXPORTER_" + name.split("/")[0].removeprefix("--").replace("-", "_").upper()
+    return typer.Option(name, *aliases, help=help, envvar=variable, show_envvar=False, **options)
+
+
+def _parser(parse: Callable[[str], object]) -> Callable[[object], object]:
+    def parse_flag(value: object) -> object:
+        try:
+            return parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from None
+
+    return parse_flag
+
+
+def _duration(name: str, help: str, *, least: float = 0, **options: Any) -> Any:
+    def parse(text: str) -> float:
+        if (seconds := parse_duration(text)) < least:
+            raise ValueError(f"{text!r} is less than {least:g}s")
+        return seconds
+
+    return _flag(name, help, parser=_parser(parse), metavar="DURATION", **options)
+
+
+Kubeconfig = Annotated[
+    Path | None,
+    _flag("--kubeconfig", "Otherwise KUBECONFIG, the pod's account, then ~/.kube/config."),
+]
+Context = Annotated[str | None, _flag("--context", "The kubeconfig context to use.")]
+Listen = Annotated[
+    Address,
+    _flag(
+        "--listen",
+        "Where to serve; :8080 is every interface.",
+        parser=_parser(Address.parse),
+        metavar="HOST:PORT",
+        show_default="127.0.0.1:8080",
+    ),
+]
+Namespaces = Annotated[
+    str,
+    _flag(
+        "--namespaces",
+        "Only these namespaces, which needs only Roles.",
+        "--namespace",
+        "-n",
+        metavar="A,B",
+    ),
+]
+ExcludeNamespaces = Annotated[
+    str, _flag("--exclude-namespaces", "All but these namespaces.", metavar="A,B")
+]
+Selector = Annotated[str, _flag("--selector", "Only pods with these labels, as in kubectl.", "-l")]
+SchedulerFormula = Annotated[
+    FormulaChoice,
+    _flag("--scheduler-formula", "How effective requests add up; max-of-sums is from 1.37."),
+]
+MaxDetailedPods = Annotated[
+    int, _flag("--max-detailed-pods", "How many outstanding pods get series of their own.", min=0)
+]
+AllNodes = Annotated[
+    bool, _flag("--all-nodes", "Publish every node, not only those with an outstanding resize.")
+]
+WatchNodes = Annotated[
+    bool, _flag("--watch-nodes/--no-watch-nodes", "Read nodes, which needs a ClusterRole.")
+]
+WatchTimeout = Annotated[
+    float,
+    _duration(
+        "--watch-timeout",
+        "A watch silent for this long plus a tenth is reopened.",
+        least=1,
+        show_default="5m",
+    ),
+]
+OomWindow = Annotated[
+    float,
+    _duration("--oom-window", "How long after a resize an OOM kill counts.", show_default="10m"),
+]
+Shard = Annotated[int, _flag("--shard", "This exporter's shard, from 0.", min=0)]
+Ordinal = Annotated[
+    int | None,
+    _flag("--ordinal", "A pod's ordinal; --shard is this modulo --total-shards.", min=0),
+]
+TotalShards = Annotated[int, _flag("--total-shards", "How many shards split the nodes.", min=1)]
+TlsCertFile = Annotated[
+    Path | None, _flag("--tls-cert-file", "Serve HTTPS with this certificate, reloaded on change.")
+]
+TlsKeyFile = Annotated[Path | None, _flag("--tls-key-file", "The certificate's private key.")]
+AuthFilter = Annotated[
+    bool, _flag("--auth-filter", "Require a token that may get /metrics, except on the probes.")
+]
+LogLevel = Annotated[Level, _flag("--log-level", "The least severe lines to log.")]
+LogFormat = Annotated[LogStyle, _flag("--log-format", "How log lines are written.")]
+
+SavedFile = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="A recording or kubectl's JSON or YAML; - for stdin."),
+]
+FromFile = Annotated[
+    str | None,
+    typer.Option(
+        "--file", "-f", metavar="FILE", help="Read this instead of a cluster; - for stdin."
+    ),
+]
+Output = Annotated[OutputStyle, typer.Option("--output", "-o", help="How to print.")]
+FailAfter = Annotated[float | None, _duration("--fail-after", "Exit 1 if any resize is older.")]
+
+Socket = Annotated[Path, _flag("--socket", "The kubelet's podresources socket.")]
+NodeName = Annotated[str, _flag("--node", "This node's name, for the node label.", metavar="NAME")]
+Interval = Annotated[
+    float, _duration("--interval", "How often to ask the kubelet.", least=0.1, show_default="10s")
+]
+
+
+def scope_from(
+    namespaces: str, excluded: str, selector: str, shard: int = 0, total_shards: int = 1
+) -> Scope:
+    try:
+        labels = LabelSelector(selector)
+    except ValueError as error:
+        raise UserError(f"Invalid value for '--selector': {error}") from None
+    if shard >= total_shards:
+        raise UserError(f"--shard {shard} must be less than --total-shards {total_shards}")
+    scope = Scope(
+        namespaces=_namespaces("--namespaces", namespaces),
+        excluded_namespaces=_namespaces("--exclude-namespaces", excluded),
+        selector=labels,
+        shard=shard,
+        total_shards=total_shards,
+    )
+    if not scope.pod_collections():
+        raise UserError("--exclude-namespaces leaves none of --namespaces")
+    return scope
+
+
+def _namespaces(flag: str, text: str) -> frozenset[str]:
+    names = frozenset(name.strip() for name in text.split(",")) - {""}
+    for name in sorted(names):
+        if not _NAMESPACE.fullmatch(name):
+            raise UserError(f"Invalid value for '{flag}': {name!r} is not a namespace's name")
+    return names

@@ -1,0 +1,1 @@
+"""What feeds the cluster state: watches, a single list, or a saved file."""

@@ -1,0 +1,122 @@
+"""Reads pods, nodes and watch events from a recording or from what kubectl printed."""
+
+import io
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import msgspec
+
+from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.inputs.documents import Document, SavedFileError, split_documents
+from kube_resize_exporter.kube.decode import MAX_EVENT_BYTES, NODES, PODS, TOO_LARGE
+from kube_resize_exporter.kube.health import WatchHealth
+from kube_resize_exporter.kube.schema import Node, Pod, Unreadable, parse_time
+
+_EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
+_ONE_LEVEL = msgspec.json.Decoder(
+    dict[str, msgspec.Raw] | list[msgspec.Raw] | str | float | bool | None
+)
+
+
+@dataclass(frozen=True)
+class SavedEvent:
+    """Objects of other kinds only move the clock, and have neither `pod` nor `node`."""
+
+    time: float | None
+    deleted: bool = False
+    pod: Pod | Unreadable | None = None
+    node: Node | Unreadable | None = None
+
+
+def replay(events: Iterable[SavedEvent], cluster: Cluster) -> float:
+    """Publishes the events, and returns the time of the last."""
+    pods, nodes = WatchHealth("pods", up=True), WatchHealth("nodes", up=True)
+    cluster.watches += [pods, nodes]
+    now = time.time()
+    for event in events:
+        now = time.time() if event.time is None else event.time
+        if event.pod:
+            (cluster.pods.delete if event.deleted else cluster.pods.update)(event.pod, now)
+            pods.events += 1
+        elif event.node:
+            (cluster.nodes.delete if event.deleted else cluster.nodes.update)(event.node, now)
+            nodes.events += 1
+    pods.last_contact = nodes.last_contact = now
+    cluster.expire(now)
+    return now
+
+
+def read_file(file: str) -> Iterator[SavedEvent]:
+    name = "standard input" if file == "-" else file
+    try:
+        with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+            yield from read_saved(cast(io.BufferedReader, stream))
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from None
+    except SavedFileError as error:
+        raise UserError(f"cannot read {name}: {error}") from None
+
+
+def read_saved(stream: io.BufferedReader) -> Iterator[SavedEvent]:
+    documents = events = relevant = 0
+    try:
+        for document in split_documents(stream):
+            documents += 1
+            for event in _events(document):
+                events += 1
+                relevant += bool(event.pod or event.node)
+                yield event
+    except UnicodeError:
+        raise SavedFileError("it is not UTF-8 or UTF-16 text") from None
+    # A failed kubectl in a pipe must not pass for a cluster with nothing stuck.
+    if not documents:
+        raise SavedFileError("it is empty")
+    if events and not relevant:
+        raise SavedFileError("it holds no pods or nodes")
+
+
+def _events(document: Document) -> Iterator[SavedEvent]:
+    line, top = document.line, _open(document.content)
+    fields = {"items": top} if isinstance(top, list) else top
+    if isinstance(fields, dict) and isinstance(items := _open(fields.get("items", 0)), list | None):
+        # The API server names the kind once, on the list.
+        kind = str(_open(fields.get("kind", ""))).removesuffix("List")
+        for item in items or ():
+            yield _event(item, kind, line)
+    elif document.size > MAX_EVENT_BYTES:
+        raise SavedFileError(f"the event is {TOO_LARGE}", line)
+    else:
+        yield _event(document.content, "", line)
+
+
+def _event(item: Any, kind: str, line: int) -> SavedEvent:
+    fields, event = _open(item), {}
+    if isinstance(fields, dict) and "object" in fields:
+        event, item = fields, fields["object"]
+        fields = _open(item)
+    if not isinstance(fields, dict) or not ("metadata" in fields or "kind" in fields):
+        problem = "expected pods, nodes or watch events, as from `kubectl get -o json`"
+        raise SavedFileError(problem, line)
+    if (action := _open(event.get("type", "MODIFIED"))) not in _EVENT_TYPES:
+        raise SavedFileError(f"an event's type must be one of {', '.join(_EVENT_TYPES)}", line)
+    when = None
+    if "time" in event and (when := parse_time(str(_open(event["time"])))) is None:
+        raise SavedFileError("an event's time must look like 2026-01-02T15:04:05Z", line)
+
+    kind = str(_open(fields.get("kind")) or kind or "Pod").capitalize()
+    if action in ("BOOKMARK", "ERROR") or kind not in ("Pod", "Node"):
+        return SavedEvent(when)
+    if kind == "Pod":
+        return SavedEvent(when, action == "DELETED", pod=PODS.object(item))
+    return SavedEvent(when, action == "DELETED", node=NODES.object(item))
+
+
+def _open(value: Any) -> Any:
+    """One level of JSON, so that it reads like YAML. What lies below stays undecoded."""
+    return _ONE_LEVEL.decode(value) if isinstance(value, msgspec.Raw) else value

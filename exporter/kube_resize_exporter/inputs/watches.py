@@ -1,0 +1,71 @@
+"""Keeps a Cluster current from a live API server."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.kube.backoff import Backoff
+from kube_resize_exporter.kube.client import Client
+from kube_resize_exporter.kube.collection import Collection
+from kube_resize_exporter.kube.decode import NODES, PODS, Decoder
+from kube_resize_exporter.kube.errors import ApiError, Reason
+from kube_resize_exporter.kube.informer import Informer, Store
+from kube_resize_exporter.resources.requests import Formula
+
+log = logging.getLogger(__name__)
+
+_VERSION_CHECK_SECONDS = 600
+_EXPIRY_SECONDS = 10
+
+
+async def keep_current(
+    cluster: Cluster,
+    client: Client,
+    *,
+    watch_timeout: float,
+    watch_nodes: bool = True,
+    backoff: Callable[[], Backoff] = Backoff,
+) -> None:
+    """Never returns. If one task crashes all do, rather than serve frozen numbers."""
+    sources: list[tuple[Collection, Decoder[Any], Store[Any]]] = [
+        (pods, PODS, cluster.pods) for pods in cluster.settings.scope.pod_collections()
+    ]
+    if watch_nodes:
+        sources.append((Collection("nodes"), NODES, cluster.nodes))
+    async with asyncio.TaskGroup() as tasks:
+        for source in sources:
+            informer = Informer(client, *source, watch_timeout=watch_timeout, backoff=backoff())
+            cluster.watches.append(informer.health)
+            tasks.create_task(informer.run())
+        if cluster.formula is None:
+            tasks.create_task(_follow_server_version(cluster, client))
+        while True:
+            await asyncio.sleep(_EXPIRY_SECONDS)
+            cluster.expire(time.time())
+
+
+async def _follow_server_version(cluster: Cluster, client: Client) -> None:
+    backoff = Backoff(longest=5)
+    while True:
+        try:
+            formula = await _server_formula(client)
+        except ApiError as error:  # The informers meet the same error, and report it.
+            await asyncio.sleep(backoff.delay(error.retry_after))
+            continue
+        if formula is not cluster.formula:
+            log.info("chose the scheduler formula", extra={"formula": formula})
+        cluster.formula = formula
+        await asyncio.sleep(_VERSION_CHECK_SECONDS)
+
+
+async def _server_formula(client: Client) -> Formula:
+    try:
+        return Formula.of_server(await client.version())
+    except ApiError as error:
+        if error.transient or error.reason in (Reason.UNAUTHORIZED, Reason.CREDENTIALS):
+            raise
+        log.warning("the server's version is unknown; set --scheduler-formula: %s", error)
+        return Formula.SUM_OF_MAXIMA

@@ -1,0 +1,191 @@
+"""What one version of a pod says about its resize."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from kube_resize_exporter.kube.schema import Metadata, Pod, PodCondition, PodStatus, parse_time
+from kube_resize_exporter.resources.shape import Shape, Shapes
+from kube_resize_exporter.vocabulary import BLOCKED, Cause, Outcome, State
+
+_PENDING = "PodResizePending"
+_IN_PROGRESS = ("PodResizeInProgress", "PodResizing")  # The second is the KEP's draft name.
+_LEGACY_STATES = {
+    "Proposed": State.PROPOSED,
+    "Deferred": State.DEFERRED,
+    "Infeasible": State.INFEASIBLE,
+    "InProgress": State.IN_PROGRESS,
+}
+_LONGEST_MESSAGE = 1024
+
+# Messages are not a stable API, so match a few words of each. The first match wins.
+_PHRASES = {
+    State.DEFERRED: {
+        "enough resource: cpu": Cause.INSUFFICIENT_CPU,
+        "enough resource: memory": Cause.INSUFFICIENT_MEMORY,
+        "node had condition": Cause.NODE_PRESSURE,
+    },
+    State.INFEASIBLE: {
+        "enough capacity: cpu": Cause.EXCEEDS_NODE_CPU,
+        "enough capacity: memory": Cause.EXCEEDS_NODE_MEMORY,
+        "cpu manager": Cause.CPU_MANAGER_STATIC,
+        "cpu allocation mode": Cause.CPU_MANAGER_STATIC,
+        "memory manager": Cause.MEMORY_MANAGER_STATIC,
+        "memory allocation mode": Cause.MEMORY_MANAGER_STATIC,
+        "swap": Cause.SWAP,
+        "not supported": Cause.UNSUPPORTED,
+        "is disabled": Cause.UNSUPPORTED,
+    },
+    State.ERROR: {
+        "below current usage": Cause.MEMORY_USAGE_ABOVE_LIMIT,
+        "less than current memory usage": Cause.MEMORY_USAGE_ABOVE_LIMIT,
+    },
+}
+
+
+class PodRef(NamedTuple):
+    namespace: str
+    pod: str
+    uid: str
+    node: str
+    workload_type: str
+    workload: str
+
+
+class Condition(msgspec.Struct, frozen=True, gc=False):
+    state: State
+    cause: Cause
+    message: str
+    since: float | None
+    generation: int | None
+
+
+class OomTermination(msgspec.Struct, frozen=True, gc=False):
+    container: str
+    container_id: str | None
+    time: float | None
+
+
+class PodObservation(msgspec.Struct, frozen=True, gc=False):
+    ref: PodRef
+    shape: Shape
+    version: str
+    generation: int | None
+    observed_generation: int | None
+    conditions: tuple[Condition, ...]
+    departure: Outcome | None  # How a resize ends if the pod is leaving.
+    requested_at: float | None
+    initiator: str | None  # None if managedFields record no resize.
+    qos_class: str
+    restarts: int
+    oom_terminations: tuple[OomTermination, ...]
+
+
+def is_finished(pod: Pod) -> bool:
+    return pod.status.phase in ("Succeeded", "Failed")
+
+
+def shape_of(pod: Pod, shapes: Shapes) -> tuple[Shape, bool]:
+    """The pod's shape, and whether it shows any resize state. Raises ValueError."""
+    status = pod.status
+    shown = [c for c in status.conditions or () if c.type == _PENDING or c.type in _IN_PROGRESS]
+    pending = [condition.reason for condition in shown if condition.type == _PENDING]
+    infeasible = (pending[0] if pending else status.resize) == "Infeasible"
+    return shapes.of(pod, infeasible=infeasible), bool(shown or status.resize)
+
+
+def observe(pod: Pod, shape: Shape, *, deleted: bool = False) -> PodObservation:
+    metadata, status = pod.metadata, pod.status
+    requested_at, initiator = _newest_request(metadata)
+    return PodObservation(
+        ref=PodRef(
+            metadata.namespace, metadata.name, metadata.uid, pod.node_name, *_workload(metadata)
+        ),
+        shape=shape,
+        version=metadata.resource_version,
+        generation=metadata.generation,
+        observed_generation=status.observed_generation,
+        conditions=_conditions(status, shape),
+        departure=_departure(pod, deleted),
+        requested_at=requested_at,
+        initiator=initiator,
+        qos_class=status.qos_class or "unknown",
+        restarts=sum(container.restart_count for container in status.all_containers),
+        oom_terminations=_oom_terminations(status),
+    )
+
+
+def _workload(metadata: Metadata) -> tuple[str, str]:
+    owner = next((owner for owner in metadata.owner_references or () if owner.controller), None)
+    if owner is None:
+        return "pod", metadata.name
+    template_hash = (metadata.labels or {}).get("pod-template-hash")
+    if owner.kind == "ReplicaSet" and template_hash and owner.name.endswith(f"-{template_hash}"):
+        return "deployment", owner.name.removesuffix(f"-{template_hash}")
+    return owner.kind.lower(), owner.name
+
+
+def _newest_request(metadata: Metadata) -> tuple[float | None, str | None]:
+    requests = [
+        (parse_time(entry.time), entry.manager or "unknown")
+        for entry in metadata.managed_fields or ()
+        if entry.subresource == "resize"
+    ]
+    return max(requests, key=lambda request: request[0] or 0, default=(None, None))
+
+
+def _conditions(status: PodStatus, shape: Shape) -> tuple[Condition, ...]:
+    def shown(state: State, condition: PodCondition) -> Condition:
+        message = (condition.message or "")[:_LONGEST_MESSAGE]
+        cause = _cause(state, message, fractional_bytes=shape.asks_for_fractional_bytes)
+        since = parse_time(condition.last_transition_time)
+        return Condition(state, cause, message, since, condition.observed_generation)
+
+    found: dict[State, Condition] = {}
+    for condition in status.conditions or ():
+        if condition.status == "False":
+            continue
+        if condition.type == _PENDING:
+            # Like the scheduler, take a reason that we do not know as one that may yet clear.
+            state = State.INFEASIBLE if condition.reason == "Infeasible" else State.DEFERRED
+        elif condition.type in _IN_PROGRESS:
+            state = State.ERROR if condition.reason == "Error" else State.IN_PROGRESS
+        else:
+            continue
+        found.setdefault(state, shown(state, condition))
+    if not found and status.resize in _LEGACY_STATES:
+        return (shown(_LEGACY_STATES[status.resize], PodCondition(status.resize)),)
+    return tuple(found.values())
+
+
+def _cause(state: State, message: str, *, fractional_bytes: bool) -> Cause:
+    if state not in BLOCKED:
+        hangs = fractional_bytes and state is State.IN_PROGRESS
+        return Cause.FRACTIONAL_BYTES if hangs else Cause.NONE
+    lowered = message.lower()
+    matches = (cause for phrase, cause in _PHRASES[state].items() if phrase in lowered)
+    return next(matches, Cause.OTHER)
+
+
+def _departure(pod: Pod, deleted: bool) -> Outcome | None:
+    deleted = deleted or pod.metadata.deletion_timestamp is not None
+    if not deleted and not is_finished(pod):
+        return None
+    disrupted = any(
+        condition.type == "DisruptionTarget" and condition.status == "True"
+        for condition in pod.status.conditions or ()
+    )
+    if disrupted or pod.status.reason == "Evicted":
+        return Outcome.EVICTED
+    return Outcome.DELETED if deleted else Outcome.TERMINATED
+
+
+def _oom_terminations(status: PodStatus) -> tuple[OomTermination, ...]:
+    """Oldest first. One kill shows in `state`, and then for a long time in `lastState`."""
+    kills = (
+        OomTermination(container.name, ended.container_id, parse_time(ended.finished_at))
+        for container in status.all_containers
+        for state in (container.last_state, container.state)
+        if state and (ended := state.terminated) and ended.reason == "OOMKilled"
+    )
+    return tuple(dict.fromkeys(kills))

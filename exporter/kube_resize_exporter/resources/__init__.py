@@ -1,0 +1,1 @@
+"""Quantities, and what containers and pods request. No I/O."""

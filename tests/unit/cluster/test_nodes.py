@@ -1,0 +1,100 @@
+"""Headroom and shortfall, and when they are left out."""
+
+import pytest
+
+from kube_resize_exporter.cluster.scope import Scope
+from kube_resize_exporter.kube.selector import LabelSelector
+from tests.support.observer import Observer
+from tests.support.pods import node, resources, running
+
+WANTS_THREE = running().resized(cpu="3/3").deferred()
+
+
+def headroom(observer):
+    return observer.scrape().value("node_headroom", node="node-1", resource="cpu")
+
+
+def shortfall(observer):
+    return observer.scrape().by("resource", "pod_shortfall", pod="web")
+
+
+def test_shortfall_is_requested_plus_used_less_capacity():
+    neighbour = running("big", "data", cpu="1350m")
+    observer = Observer(node(), neighbour, running("far", node="node-2"), WANTS_THREE)
+    assert (headroom(observer), shortfall(observer)) == (2.15, {"cpu": 0.35})
+    observer.see(neighbour.resized(cpu="1").applied())
+    assert shortfall(observer) == {}
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "holds"),
+    [
+        (running("n", cpu="2").resized(cpu="1").in_progress(), 2),
+        (running("n", cpu="1").resized(cpu="2").in_progress(), 2),
+        (running("n", cpu="1").resized(cpu="3").deferred(), 1),
+        (running("n", cpu="1").edit(spec={"overhead": {"cpu": "250m"}}), 1.25),
+        (running("n", cpu="1").edit(status={"containerStatuses": []}), 1),
+        (running("n", cpu="1").terminating(), 1),
+        (running("n", cpu="1").edit(status={"phase": "Succeeded"}), 0),
+    ],
+    ids=["shrinking", "growing", "deferred", "overhead", "starting", "terminating", "finished"],
+)
+def test_what_a_pod_holds(neighbour, holds):
+    assert headroom(Observer(node(), neighbour, all_nodes=True)) == 4 - holds
+
+
+@pytest.mark.parametrize("answer", ["infeasible", "deferred"])  # From 1.36 it stays Deferred.
+def test_a_pod_larger_than_its_node_lacks_the_difference(answer):
+    pod = getattr(running().resized(cpu="6/6", memory="9Gi/9Gi"), answer)()
+    observer = Observer(node(), running("other"), pod)
+    assert shortfall(observer) == {"cpu": 2, "memory": 2**30}
+
+
+@pytest.mark.parametrize(
+    "scope",
+    [
+        Scope(namespaces=frozenset({"shop"})),
+        Scope(excluded_namespaces=frozenset({"data"})),
+        Scope(selector=LabelSelector("!hidden")),
+    ],
+)
+def test_a_filter_leaves_out_what_depends_on_other_pods(scope):
+    observer = Observer(node(), running("big", cpu="2"), WANTS_THREE, scope=scope)
+    assert (headroom(observer), shortfall(observer)) == (None, {})
+    assert observer.scrape().value("node_allocatable", resource="cpu") == 4
+    observer.see(WANTS_THREE.resized(cpu="5/5").infeasible())
+    assert shortfall(observer) == {"cpu": 1}
+
+
+def test_a_pod_that_was_never_readable_hides_its_nodes_headroom():
+    absurd = running("odd").edit(spec={"containers": [{"name": "a", "resources": resources("x")}]})
+    observer = Observer(node(), WANTS_THREE, absurd)
+    assert headroom(observer) is None
+    observer.relist(WANTS_THREE)
+    assert headroom(observer) == 3.5
+
+
+def test_without_nodes_the_rest_is_served():
+    observer = Observer(WANTS_THREE)
+    assert (headroom(observer), observer.states) == (None, {"deferred": 0})
+    assert observer.scrape().value("node_unmet_requests", resource="cpu") == 2.5
+
+
+@pytest.mark.parametrize(("all_nodes", "nodes"), [(False, {"node-1"}), (True, {"node-1", "idle"})])
+def test_which_nodes_are_published(all_nodes, nodes):
+    scrape = Observer(node(), node("idle"), WANTS_THREE, all_nodes=all_nodes).scrape()
+    assert scrape.by("node", "node_info", kubelet_version="v1.34.3").keys() == nodes
+
+
+def test_a_bad_node_keeps_its_last_good_version_and_a_deleted_one_goes():
+    observer = Observer(node(), node(cpu="many"), WANTS_THREE)
+    assert observer.scrape().value("exporter_skipped_objects_total", resource="nodes") == 1
+    assert headroom(observer) == 3.5
+    observer.delete(node())
+    assert headroom(observer) is None
+
+
+def test_the_shard_of_a_node_never_changes():
+    scopes = [Scope(shard=shard, total_shards=3) for shard in range(3)]
+    owners = [[s.shard for s in scopes if s.has_node(f"node-{number}")] for number in range(8)]
+    assert owners == [[2], [1], [2], [0], [1], [2], [1], [0]]

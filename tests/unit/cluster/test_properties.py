@@ -1,0 +1,120 @@
+"""What must hold after any sequence of events, sensible or not."""
+
+from collections import Counter
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kube_resize_exporter.resize.episode import Adopted, Finished, Started, StateLeft
+from tests.support.observer import Observer
+from tests.support.pods import node, running
+
+MOVES = [
+    lambda pod: pod.resized(cpu="500m/1"),
+    lambda pod: pod.resized(cpu="2/2", when=3),
+    lambda pod: pod.resized(cpu="64/64", memory="0.1Gi/0.1Gi"),
+    lambda pod: pod.resized(memory="128Mi/256Mi"),
+    lambda pod: pod.deferred(),
+    lambda pod: pod.infeasible(since=10_000),
+    lambda pod: pod.in_progress(),
+    lambda pod: pod.failing(),
+    lambda pod: pod.observed(),
+    lambda pod: pod.applied(),
+    lambda pod: pod.applied(cpu="/990m"),
+    lambda pod: pod.restarted("OOMKilled", when=10_000),
+    lambda pod: pod.disrupted(),
+    lambda pod: pod.terminating(),
+    lambda pod: pod.edit(status={"phase": "Failed"}),
+]
+STEPS = st.lists(
+    st.tuples(
+        st.integers(0, 3),
+        st.sampled_from(MOVES),
+        st.sampled_from(["see"] * 6 + ["miss", "miss", "relist", "delete", "vanish"]),
+        st.integers(-5, 100),
+    ),
+    min_size=10,
+    max_size=50,
+)
+PROPERTY = settings(max_examples=80)
+
+
+def play(steps, deliveries=1):
+    """Returns the observer, and the pods that exist at the end."""
+    observer = Observer(node("node-0"), node("node-1"), all_nodes=True)
+    pods = {}
+    for number, (slot, move, delivery, seconds) in enumerate(steps):
+        observer.now += seconds
+        kubelet = ("1.31", "1.32", "1.33", "1.34")[slot]
+        new = running(f"web-{slot}", f"ns-{slot % 3}", f"node-{slot % 2}", kubelet=kubelet)
+        pod = pods[slot] = move(pods.get(slot) or new.edit(metadata={"uid": f"uid-{number}"}))
+        if delivery in ("delete", "vanish"):
+            del pods[slot]
+        for _ in range(deliveries):
+            if delivery == "see":
+                observer.see(pod)
+            elif delivery == "delete":
+                observer.delete(pod)
+            elif delivery == "relist":
+                observer.relist(*pods.values())
+    return observer, list(pods.values())
+
+
+@PROPERTY
+@given(STEPS)
+def test_starts_and_adoptions_equal_ends_and_outstanding(steps):
+    observer, _ = play(steps)
+    events = Counter(type(event) for event in observer.events)
+    episodes = observer.cluster.pods.episodes.values()
+    outstanding = sum(bool(episode.resize and episode.resize.counted) for episode in episodes)
+    assert events[Started] + events[Adopted] == events[Finished] + outstanding
+    assert all(
+        (f.seconds or 0) >= 0 for f in observer.events if isinstance(f, Finished | StateLeft)
+    )
+
+
+@PROPERTY
+@given(STEPS)
+def test_running_totals_equal_a_recount(steps):
+    observer, pods = play(steps)
+    observer.relist(*pods)
+    recount = Observer(node("node-0"), node("node-1"), *pods, all_nodes=True)
+
+    def totals(scrape):
+        stages = [f"namespace_{stage}_requests" for stage in ("desired", "actual", "effective")]
+        names = {*stages, "node_headroom", "exporter_tracked_pods"}
+        return {
+            (s.name, *s.labels.values()): s.value
+            for s in scrape.samples
+            if s.name in names and s.value
+        }
+
+    assert totals(observer.scrape()) == totals(recount.scrape())
+
+
+@PROPERTY
+@given(STEPS)
+def test_delivering_an_event_twice_changes_nothing(steps):
+    assert play(steps, deliveries=2)[0].scrape().text == play(steps)[0].scrape().text
+
+
+@PROPERTY
+@given(STEPS)
+def test_every_scrape_is_well_formed(steps):
+    observer, _ = play(steps)
+    samples = observer.scrape().samples
+    assert len({(sample.name, *sample.labels.values()) for sample in samples}) == len(samples)
+    for resize in observer.explanations():
+        assert resize.states == ["proposed"] or "proposed" not in resize.states
+
+
+@PROPERTY
+@given(STEPS)
+def test_nothing_is_kept_for_what_is_gone(steps):
+    observer, _ = play(steps)
+    observer.relist()
+    pods = observer.cluster.pods
+    stores = (pods.tracked, pods.episodes, pods.oom_watches, pods.shapes)
+    assert not any(map(len, [*stores, pods.totals.held_by_node]))
+    observer.now += 3601
+    assert not [sample for sample in observer.scrape().samples if "namespace" in sample.labels]

@@ -1,0 +1,102 @@
+"""Files as users hand them to `replay` and `status -f`."""
+
+import io
+import json
+
+import pytest
+import yaml
+
+from kube_resize_exporter.inputs.documents import SavedFileError
+from kube_resize_exporter.inputs.files import read_saved
+from kube_resize_exporter.kube.schema import Unreadable
+from tests.support.paths import RECORDINGS
+from tests.support.pods import node, running
+
+POD = json.loads(json.dumps(running().resized(cpu="2/2", when=0).deferred("brace } \u00e9")))
+ITEMS = [node(), POD]
+EVENTS = [{"type": "ADDED", "object": item} for item in ITEMS]
+LIST = {"kind": "List", "items": ITEMS}
+
+
+def read(data):
+    data = data.encode() if isinstance(data, str) else data
+    return list(read_saved(io.BufferedReader(io.BytesIO(data))))
+
+
+def typed_list(item):
+    bare = {field: value for field, value in item.items() if field != "kind"}
+    return json.dumps({"kind": f"{item['kind']}List", "items": [bare]})
+
+
+FORMS = {
+    "events": "\n".join(map(json.dumps, EVENTS)),
+    "indented events": "\n".join(json.dumps(event, indent=4) for event in EVENTS),
+    "joined on a line": "".join(map(json.dumps, ITEMS)),
+    "joined with marks": "\n\n\ufeff".join(map(json.dumps, ITEMS)),
+    "list": json.dumps(LIST, indent=4, ensure_ascii=False),
+    "array": json.dumps(ITEMS),
+    "kinds in lower case": json.dumps(ITEMS).replace('"Node"', '"node"'),
+    "numbers respelt": json.dumps(ITEMS).replace(": 2,", ": 2.0,").replace(": 0,", ': "0",'),
+    "lists from the API": "\n".join(map(typed_list, ITEMS)),
+    "YAML list": "# saved today\n" + yaml.safe_dump(LIST),
+    "YAML documents": yaml.safe_dump_all([*ITEMS, None], explicit_start=True),
+    "YAML with bare times": yaml.safe_dump(LIST).replace("'2027", "2027").replace("Z'", "Z"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_every_form_reads_alike_however_it_was_saved(form, encoding):
+    clean = read(FORMS["events"])
+    assert [(bool(event.node), bool(event.pod)) for event in clean] == [
+        (True, False),
+        (False, True),
+    ]
+    assert read(FORMS[form].replace("\n", "\r\n").encode(encoding)) == clean
+
+
+def test_other_kinds_only_move_the_clock():
+    events = read((RECORDINGS / "v1.34/cpu-up.jsonl").read_bytes())
+    assert all(event.time for event in events)
+    assert any(not (event.pod or event.node) for event in events)
+
+
+@pytest.mark.parametrize("empty", ['{"kind": "List", "items": []}', "items: null\nkind: List"])
+def test_an_empty_list_is_an_empty_cluster(empty):
+    assert read(empty) == []
+
+
+def test_a_bad_pod_does_not_spoil_the_file():
+    bad, good = read(json.dumps([POD | {"spec": {"containers": 1}}, POD]))
+    assert (type(bad.pod), good.pod.metadata.name) == (Unreadable, "web")
+
+
+EVENT = json.dumps(EVENTS[1])
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+REFUSALS = {
+    "empty": (" \n", "it is empty"),
+    "cut off": (f"{EVENT}\n{EVENT[:-30]}", "line 2: the JSON is cut off"),
+    "broken line": (f"{EVENT}\n{{]\n{EVENT}", "line 2: invalid JSON"),
+    "broken YAML": ("kind: Pod\n  a: [\n", "line 2: invalid YAML"),
+    "a table": ("NAME  READY\nweb   1/1\n", "expected pods, nodes or watch events"),
+    "other kinds": ('{"kind": "Deployment"}', "no pods or nodes"),
+    "binary": (b"\x1f\x8b\x08\xff\xfe", "not UTF-8 or UTF-16"),
+    "bad time": (json.dumps(EVENTS[1] | {"time": "noon"}), "an event's time"),
+    "year 10000": (json.dumps(EVENTS[1] | {"time": "9999-12-31T23:59:59-23:00"}), "event's time"),
+    "bad type": (json.dumps(EVENTS[1] | {"type": "MOVED"}), "an event's type"),
+    "oversized": (json.dumps(EVENTS[1] | {"x": "x" * (16 << 20)}), "larger than 16 MiB"),
+    "deep JSON": ("[" * 10**6, "nested too deeply"),
+    "deep YAML": ("a: " + "[" * 10**6, "nested too deeply|nesting depth"),
+    "alias bomb": (BOMB, "aliases are larger"),
+    "lone surrogate": (
+        '{"kind": "Pod", "metadata": {"name": "\\ud800 and more"}}',
+        "line 1: invalid JSON: .*escape",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_a_bad_file_is_refused_with_its_cause(name):
+    data, cause = REFUSALS[name]
+    with pytest.raises(SavedFileError, match=cause):
+        read(data)

@@ -1,0 +1,192 @@
+"""The routes, served in this process."""
+
+import asyncio
+import gzip
+import json
+import socket
+import ssl
+import threading
+
+import pytest
+import trustme
+from aiohttp import web
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+from kube_resize_exporter.cluster.pods import Pods
+from kube_resize_exporter.kube.client import Client
+from kube_resize_exporter.kube.credentials import Credentials
+from kube_resize_exporter.web import page, routes
+from kube_resize_exporter.web.auth import auth_filter
+from kube_resize_exporter.web.server import healthy, listening
+from kube_resize_exporter.web.tls import reloading_context
+from tests.support.apiserver import write_kubeconfig
+from tests.support.pods import running
+from tests.support.process import fetch
+from tests.support.standin import ANY_PORT, StandIn, serving, status, until, watching
+
+DEFERRED = running().resized(cpu="2/2").deferred()
+INFEASIBLE = running("db", "data").resized(cpu="64/64").infeasible()
+
+
+@pytest.fixture
+def server():
+    return StandIn(DEFERRED, INFEASIBLE, page_size=500)
+
+
+@pytest.fixture
+async def exporter(server, tmp_path):
+    async with watching(server, tmp_path) as exporter:
+        await until(lambda: exporter.cluster.ready)
+        yield exporter
+
+
+async def test_openmetrics_and_gzip_are_served_on_request(exporter):
+    plain = await exporter.get("/metrics")
+    assert plain.headers["Content-Type"].startswith("text/plain")
+    assert "process_resident_memory_bytes" in plain.text
+    assert "_created" not in plain.text
+
+    wanted = {"Accept": "application/openmetrics-text; version=1.0.0", "Accept-Encoding": "gzip"}
+    response = await exporter.get("/metrics", headers=wanted)
+    assert response.headers["Content-Type"].startswith("application/openmetrics-text")
+    families = text_string_to_metric_families(gzip.decompress(response.body).decode())
+    assert {family.name: family.type for family in families}["kube_resize_started"] == "counter"
+
+
+@pytest.mark.parametrize(
+    ("query", "pods"),
+    [("", {"web", "db"}), ("namespace=data", {"db"}), ("state=deferred", {"web"})],
+)
+async def test_the_json_api_filters(exporter, query, pods):
+    answer = json.loads((await exporter.get(f"/api/v1/resizes?{query}")).body)
+    assert ({resize["pod"] for resize in answer["resizes"]}, answer["stale"]) == (pods, False)
+
+
+async def test_an_unknown_state_is_a_bad_request_not_an_empty_answer(exporter):
+    response = await exporter.get("/api/v1/resizes?state=stuck")
+    assert (response.status, "in_progress" in response.text) == (400, True)
+
+
+async def test_a_long_page_says_that_it_is_cut(exporter, monkeypatch):
+    monkeypatch.setattr(page, "_MAX_ROWS", 1)
+    assert "These are the oldest 1." in (await exporter.get("/")).text
+
+
+async def test_an_outage_keeps_the_data_and_marks_it_stale(server, exporter):
+    await until(lambda: server.calls("watch"))
+    server.faults["watch"] += [status(503)] * 10_000
+    server.drop_watches()
+    scrape = await exporter.shows(0, "exporter_watch_up", resource="pods")
+    assert scrape.total("outstanding_pods") == 2
+    assert (await exporter.get("/readyz")).status == 200
+    assert json.loads((await exporter.get("/api/v1/resizes")).body)["stale"]
+
+
+async def test_many_slow_scrapes_stall_neither_the_watch_nor_the_probes(
+    server, exporter, monkeypatch
+):
+    renders, release, collect = [], threading.Event(), routes.collect
+
+    def slow_collect(*arguments):
+        renders.append(1)
+        release.wait(60)
+        return collect(*arguments)
+
+    monkeypatch.setattr(routes, "collect", slow_collect)
+    port = int(exporter.url.rpartition(":")[2])
+    scrapers = [await asyncio.open_connection("127.0.0.1", port) for _ in range(50)]
+    for _, writer in scrapers:
+        writer.write(b"GET /metrics HTTP/1.0\r\n\r\n")
+    await until(lambda: renders)
+    server.put(running("new"))
+    await until(lambda: exporter.snapshot().tracked_pods == 3)
+    assert (await exporter.get("/healthz")).status == 200
+    release.set()
+    for reader, writer in scrapers:
+        assert b"kube_resize_pods{" in await reader.read()
+        writer.close()
+    assert len(renders) <= 2
+
+
+async def test_a_scraper_that_stops_reading_holds_nobody_up(tmp_path):
+    crowd = [running(f"web-{n}").resized(cpu="2/2").deferred() for n in range(1500)]
+    server = StandIn(*crowd, page_size=500)
+    async with watching(server, tmp_path) as exporter:
+        await until(lambda: exporter.cluster.ready)
+        with socket.socket() as stalled:
+            stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            stalled.connect(("127.0.0.1", int(exporter.url.rpartition(":")[2])))
+            stalled.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+            assert await asyncio.to_thread(stalled.recv, 12) == b"HTTP/1.0 200"
+            server.put(running("new"))
+            await until(lambda: len(exporter.cluster.pods.tracked) == 1501)
+            assert 'tracked_pods{shard="0"} 1501' in (await exporter.get("/metrics")).text
+
+
+async def test_a_crashed_watch_ends_the_exporter(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(Pods, "update", lambda *_: 1 / 0)
+    with pytest.RaisesGroup(ZeroDivisionError):
+        async with watching(server, tmp_path) as exporter:
+            await until(lambda: server.calls("watch"))
+            server.put(running("new"))
+            await until(exporter.task.done)
+
+
+async def test_a_malformed_request_does_not_put_its_token_in_the_log(exporter, caplog):
+    reader, writer = await asyncio.open_connection(*exporter.url[len("http://") :].split(":"))
+    writer.write(b"GET / HTTP/1.1\r\nAuthorization: Bearer s3cret\x00\r\n\r\n")
+    assert b" 400 " in await reader.readline()
+    writer.close()
+    assert "s3cret" not in caplog.text
+
+
+def tiny_app(*middlewares):
+    app = web.Application(middlewares=middlewares)
+    app.router.add_get("/metrics", healthy)
+    return app
+
+
+async def test_a_rotated_certificate_is_served_and_a_half_rotated_one_is_not(tmp_path):
+    cert, key = tmp_path / "tls.crt", tmp_path / "tls.key"
+    old_ca, new_ca = trustme.CA(), trustme.CA()
+    old, new = old_ca.issue_cert("127.0.0.1"), new_ca.issue_cert("127.0.0.1")
+    old.cert_chain_pems[0].write_to_path(cert)
+    old.private_key_pem.write_to_path(key)
+
+    async def is_trusted_by(ca):
+        tls = ssl.create_default_context(cadata=ca.cert_pem.bytes().decode())
+        return (await asyncio.to_thread(fetch, f"{url}/metrics", tls=tls)).status == 200
+
+    async with listening(tiny_app(), ANY_PORT, reloading_context(cert, key)) as url:
+        new.cert_chain_pems[0].write_to_path(cert)
+        assert await is_trusted_by(old_ca)
+        new.private_key_pem.write_to_path(key)
+        assert await is_trusted_by(new_ca)
+
+
+async def test_the_auth_filter_caches_verdicts_and_fails_closed(tmp_path, caplog):
+    reviews, outage = [], []
+
+    async def review(request):
+        if outage:
+            return await status(500, await request.text())(request)
+        reviews.append(request.path)
+        verdict = {"authenticated": True, "user": {"username": "prometheus"}, "allowed": True}
+        return web.json_response({"status": verdict})
+
+    async def status_for(token):
+        headers = {"Authorization": f"Bearer {token}"}
+        return (await asyncio.to_thread(fetch, f"{url}/metrics", headers=headers)).status
+
+    reviewer = web.Application()
+    reviewer.router.add_post("/{path:.*}", review)
+    async with (
+        serving(reviewer) as server_url,
+        Client(Credentials(write_kubeconfig(tmp_path / "config", server_url, {}))) as client,
+        listening(tiny_app(auth_filter(client)), ANY_PORT) as url,
+    ):
+        assert [await status_for("known"), await status_for("known"), len(reviews)] == [200, 200, 2]
+        outage.append(True)
+        assert [await status_for("known"), await status_for("s3cret")] == [200, 503]
+    assert "could not be reviewed" in caplog.text
+    assert "s3cret" not in caplog.text

@@ -104,7 +104,7 @@ def populated(cluster):
         labels = {"tier": "gold" if number < 2 else "silver"}
         pod = cluster.run_pod(f"team-{number % 3}", f"web-{number}", node, labels=labels)
         pod.resize(cpu="3", manager="updater")
-        pod.defer(ago=1000 + number)
+        pod.defer(ago=1000 + 30 * number)  # Further apart than a slow machine makes them.
     return cluster.apiserver
 
 

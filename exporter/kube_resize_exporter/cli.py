@@ -11,9 +11,6 @@ from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.commands import flags
 from kube_resize_exporter.commands.flags import (
     FormulaChoice,
-    Level,
-    LogStyle,
-    OutputStyle,
     scope_from,
 )
 from kube_resize_exporter.errors import UserError
@@ -63,8 +60,8 @@ def serve(
     tls_cert_file: flags.TlsCertFile = None,
     tls_key_file: flags.TlsKeyFile = None,
     auth_filter: flags.AuthFilter = False,
-    log_level: flags.LogLevel = Level.INFO,
-    log_format: flags.LogFormat = LogStyle.TEXT,
+    log_level: flags.LogLevel = "info",
+    log_format: flags.LogFormat = "text",
 ) -> None:
     """Watch a cluster, and serve metrics and a status page.
 
@@ -77,7 +74,7 @@ def serve(
     scope = scope_from(namespaces, exclude_namespaces, selector, shard, total_shards)
     if bool(tls_cert_file) != bool(tls_key_file):
         raise UserError("--tls-cert-file and --tls-key-file go together")
-    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+    logs.set_up(log_level, log_format)
 
     from kube_resize_exporter.commands.serve import Serving, serve
     from kube_resize_exporter.kube.credentials import Credentials
@@ -103,11 +100,11 @@ def serve(
 @app.command()
 def demo(
     listen: flags.Listen = _LOOPBACK,
-    log_level: flags.LogLevel = Level.WARNING,  # Or the addresses would scroll away at once.
-    log_format: flags.LogFormat = LogStyle.TEXT,
+    log_level: flags.LogLevel = "warning",  # Or the addresses would scroll away at once.
+    log_format: flags.LogFormat = "text",
 ) -> None:
     """Serve a built-in cluster that plays real resizes."""
-    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+    logs.set_up(log_level, log_format)
 
     from kube_resize_exporter.commands.demo import demo
     from kube_resize_exporter.web.server import run_until_stopped
@@ -118,19 +115,19 @@ def demo(
 @app.command()
 def status(
     file: flags.FromFile = None,
-    output: flags.Output = OutputStyle.TABLE,
+    output: flags.Output = "table",
     fail_after: flags.FailAfter = None,
     kubeconfig: flags.Kubeconfig = None,
     context: flags.Context = None,
     namespaces: flags.Namespaces = "",
     exclude_namespaces: flags.ExcludeNamespaces = "",
     selector: flags.Selector = "",
-    log_level: flags.LogLevel = Level.WARNING,
-    log_format: flags.LogFormat = LogStyle.TEXT,
+    log_level: flags.LogLevel = "warning",
+    log_format: flags.LogFormat = "text",
 ) -> None:
     """List outstanding resizes, with the next step for each."""
     scope = scope_from(namespaces, exclude_namespaces, selector)
-    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+    logs.set_up(log_level, log_format)
 
     from kube_resize_exporter.commands import status
 
@@ -138,7 +135,7 @@ def status(
         snapshot = status.from_cluster(kubeconfig, context, scope)
     else:
         snapshot = status.from_file(file, scope)
-    status.print_status(snapshot, as_json=output is OutputStyle.JSON)
+    status.print_status(snapshot, as_json=output == "json")
     if fail_after is not None and status.report_overdue(snapshot, fail_after):
         raise typer.Exit(1)
 
@@ -155,8 +152,8 @@ def replay(
     oom_window: flags.OomWindow = _DEFAULT.oom_window,
     shard: flags.Shard = 0,
     total_shards: flags.TotalShards = 1,
-    log_level: flags.LogLevel = Level.WARNING,
-    log_format: flags.LogFormat = LogStyle.TEXT,
+    log_level: flags.LogLevel = "warning",
+    log_format: flags.LogFormat = "text",
 ) -> None:
     """Print the metrics as they stand after a file's last event."""
     settings = Settings(
@@ -166,7 +163,7 @@ def replay(
         all_nodes=all_nodes,
         oom_window=oom_window,
     )
-    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+    logs.set_up(log_level, log_format)
 
     from kube_resize_exporter.commands.replay import print_metrics
 
@@ -179,13 +176,13 @@ def node_agent(
     socket: flags.Socket = Path("/var/lib/kubelet/pod-resources/kubelet.sock"),
     listen: flags.Listen = _LOOPBACK,
     interval: flags.Interval = 10,
-    log_level: flags.LogLevel = Level.INFO,
-    log_format: flags.LogFormat = LogStyle.TEXT,
+    log_level: flags.LogLevel = "info",
+    log_format: flags.LogFormat = "text",
 ) -> None:
     """Publish which CPUs and memory this node's kubelet pins."""
     if not node:
         raise UserError("--node must not be empty")
-    logs.set_up(log_level, as_json=log_format is LogStyle.JSON)
+    logs.set_up(log_level, log_format)
     try:
         from kube_resize_exporter.commands.node_agent import node_agent
     except ModuleNotFoundError as error:

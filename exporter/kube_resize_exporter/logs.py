@@ -40,9 +40,9 @@ def _quoted(text: str) -> str:
     return text if _BARE_WORD.fullmatch(text) else json.dumps(text)
 
 
-def set_up(level: str, *, as_json: bool) -> None:
+def set_up(level: str, style: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(as_json))
+    handler.setFormatter(_Formatter(as_json=style == "json"))
     handler.setLevel(level.upper())
     # Libraries stay at warning: their debug lines may quote headers.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

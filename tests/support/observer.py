@@ -2,8 +2,6 @@
 
 import json
 
-from prometheus_client import generate_latest
-
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.kube.decode import NODES, PODS
@@ -49,9 +47,7 @@ class Observer:
 
     def scrape(self, at=None):
         self.cluster.expire(self._clock(at))
-        snapshot = self.cluster.snapshot(self.now)
-        families = collect(snapshot)
-        return Scrape(generate_latest(families).decode(), families.collect())
+        return Scrape(collect(self.cluster.snapshot(self.now)))
 
     def explanations(self, at=None):
         return explain_all(self.cluster.snapshot(self._clock(at)))

@@ -1,6 +1,8 @@
 """Reads a scrape the way a test wants to: by short name and a few labels."""
 
+from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from kube_resize_exporter.metrics.catalogue import METRICS, PREFIX
 
@@ -21,14 +23,20 @@ def _check(name, *labels):
 
 
 class Scrape:
-    def __init__(self, text, families=None):
-        """`families` spares a test the parser, which is slow."""
-        self.text = text
+    def __init__(self, source):
+        """From text, or from a collector, which spares a test the slow encoder and parser."""
+        self._source = source
+        is_text = isinstance(source, str)
         self.samples = [
-            sample._replace(name=sample.name.removeprefix(PREFIX))
-            for family in families or text_string_to_metric_families(text)
+            Sample(sample.name.removeprefix(PREFIX), sample.labels, sample.value)
+            for family in (text_string_to_metric_families(source) if is_text else source.collect())
             for sample in family.samples
         ]
+
+    @property
+    def text(self):
+        source = self._source
+        return source if isinstance(source, str) else generate_latest(source).decode()
 
     def select(self, name, **labels):
         _check(name, *labels)

@@ -1,7 +1,8 @@
 """Counts events, and remembers the recent ones that must outlive their pods."""
 
 from bisect import bisect_left
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -26,14 +27,12 @@ from kube_resize_exporter.vocabulary import (
 )
 
 RETENTION_SECONDS = 3600
-_HISTORY_LENGTH = 200
 _ROUTINE = (Outcome.COMPLETED, Outcome.SUPERSEDED)
 
 _Event = TypeVar("_Event", Finished, OomKilled)
 
 
-@dataclass(frozen=True, slots=True)
-class Histogram:
+class Histogram(NamedTuple):
     counts: tuple[int, ...] = (0,) * (len(BUCKETS) + 1)  # Per bucket; the last has no bound.
     sum: float = 0
 
@@ -63,19 +62,6 @@ class PodEvent(Generic[_Event]):
     time: float
 
 
-class Counts(NamedTuple):
-    """A copy of the counters, safe to read from another thread."""
-
-    namespaces: dict[str, NamespaceCounters]
-    changes: Counter[tuple[Resource, Requirement, Direction]]
-    durations: dict[Outcome, Histogram]
-    state_durations: dict[State, Histogram]
-    workload_endings: list[PodEvent[Finished]]
-    oom_kills: list[PodEvent[OomKilled]]
-    history: list[PodEvent[Finished]]  # Newest first.
-    skipped: Counter[str]
-
-
 class _Latest(OrderedDict[object, PodEvent[_Event]]):
     """The latest entry for each key, oldest first."""
 
@@ -88,33 +74,31 @@ class _Latest(OrderedDict[object, PodEvent[_Event]]):
             del self[key]
 
 
+@dataclass
 class Counters:
-    def __init__(self, capacity: int) -> None:
-        self.skipped: Counter[str] = Counter()  # Objects that could not be read, by resource.
-        self._capacity = capacity
-        self._namespaces: dict[str, NamespaceCounters] = {}
-        self._changes: Counter[tuple[Resource, Requirement, Direction]] = Counter()
-        self._durations = dict.fromkeys(Outcome, Histogram())
-        self._state_durations = dict.fromkeys(State, Histogram())
-        self._routine_endings: _Latest[Finished] = _Latest()
-        self._notable_endings: _Latest[Finished] = _Latest()
-        self._oom_kills: _Latest[OomKilled] = _Latest()
-        self._history: deque[PodEvent[Finished]] = deque(maxlen=_HISTORY_LENGTH)
+    capacity: int  # Of each kind of recent event.
+    namespaces: dict[str, NamespaceCounters] = field(default_factory=dict)
+    changes: Counter[tuple[Resource, Requirement, Direction]] = field(default_factory=Counter)
+    durations: dict[Outcome, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
+    state_durations: dict[State, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
+    routine_endings: _Latest[Finished] = field(default_factory=_Latest)
+    notable_endings: _Latest[Finished] = field(default_factory=_Latest)
+    oom_kills: _Latest[OomKilled] = field(default_factory=_Latest)
+    history: deque[PodEvent[Finished]] = field(default_factory=lambda: deque(maxlen=200))
+    skipped: Counter[str] = field(default_factory=Counter)  # Unreadable objects, by resource.
 
     def record(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
-        if ref.namespace not in self._namespaces:
-            self._namespaces[ref.namespace] = NamespaceCounters()
-        counted = self._namespaces[ref.namespace]
+        counted = self.namespaces.setdefault(ref.namespace, NamespaceCounters())
         match event:
             case Started(changes):
                 counted.started += 1
-                self._changes.update(
+                self.changes.update(
                     (c.resource, c.requirement, c.direction) for c in changes if c.container
                 )
             case Blocked(state, cause):
                 counted.blocked[state, cause] += 1
             case StateLeft(state, seconds):
-                self._state_durations[state] = self._state_durations[state].observing(seconds)
+                self.state_durations[state] = self.state_durations[state].observing(seconds)
             case Restarted(count):
                 counted.restarts += count
             case Finished(outcome):
@@ -122,38 +106,34 @@ class Counters:
                 self._record_ending(PodEvent(ref, event, now))
             case OomKilled(container, direction, time):
                 counted.oom_kills[direction] += 1
-                self._oom_kills.put((ref, container, direction), PodEvent(ref, event, time))
-                if len(self._oom_kills) > self._capacity:
-                    self._oom_kills.popitem(last=False)
+                self.oom_kills.put((ref, container, direction), PodEvent(ref, event, time))
+                if len(self.oom_kills) > self.capacity:
+                    self.oom_kills.popitem(last=False)
 
     def _record_ending(self, entry: PodEvent[Finished]) -> None:
         ref, outcome, seconds = entry.ref, entry.event.outcome, entry.event.seconds
-        self._history.appendleft(entry)
+        self.history.appendleft(entry)
         if seconds is not None:
-            self._durations[outcome] = self._durations[outcome].observing(seconds)
-        routine, notable = self._routine_endings, self._notable_endings
+            self.durations[outcome] = self.durations[outcome].observing(seconds)
+        routine, notable = self.routine_endings, self.notable_endings
         key = (ref.namespace, ref.workload_type, ref.workload, outcome)
         (routine if outcome in _ROUTINE else notable).put(key, entry)
-        if len(routine) + len(notable) > self._capacity:
+        if len(routine) + len(notable) > self.capacity:
             (routine or notable).popitem(last=False)
 
     def expire(self, now: float, gone_namespaces: list[str]) -> None:
         for namespace in gone_namespaces:
-            self._namespaces.pop(namespace, None)
-        self._routine_endings.expire(now)
-        self._notable_endings.expire(now)
-        self._oom_kills.expire(now)
+            self.namespaces.pop(namespace, None)
+        self.routine_endings.expire(now)
+        self.notable_endings.expire(now)
+        self.oom_kills.expire(now)
 
-    def counts(self) -> Counts:
-        return Counts(
-            namespaces={
-                namespace: counted.copy() for namespace, counted in self._namespaces.items()
-            },
-            changes=self._changes.copy(),
-            durations=self._durations.copy(),
-            state_durations=self._state_durations.copy(),
-            workload_endings=[*self._notable_endings.values(), *self._routine_endings.values()],
-            oom_kills=list(self._oom_kills.values()),
-            history=list(self._history),
-            skipped=self.skipped.copy(),
-        )
+    @property
+    def workload_endings(self) -> list[PodEvent[Finished]]:
+        return [*self.notable_endings.values(), *self.routine_endings.values()]
+
+    def copy(self) -> "Counters":
+        """Safe to read from another thread."""
+        copied = Counters(**{name: copy(value) for name, value in vars(self).items()})
+        copied.namespaces = {name: counted.copy() for name, counted in self.namespaces.items()}
+        return copied

@@ -115,9 +115,9 @@ class Pods:
         if after is before:
             return
         if before is not None:
-            self.totals.remove(before, now)
+            self.totals.count(before, now, leaving=True)
         if after is not None:
-            self.totals.add(after)
+            self.totals.count(after, now)
             self.tracked[key] = after
         else:
             del self.tracked[key]

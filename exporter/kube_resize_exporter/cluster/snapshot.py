@@ -7,10 +7,10 @@ from functools import cached_property
 
 import msgspec
 
-from kube_resize_exporter.cluster.counters import Counts
+from kube_resize_exporter.cluster.counters import Counters
 from kube_resize_exporter.cluster.nodes import NodeInfo
 from kube_resize_exporter.cluster.scope import Settings
-from kube_resize_exporter.cluster.totals import NamespaceRequests
+from kube_resize_exporter.cluster.totals import NamespaceTotals
 from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.resize.episode import Episode
 from kube_resize_exporter.resize.observation import PodRef
@@ -79,10 +79,10 @@ class Snapshot:
     watches: list[WatchHealth]
     tracked_pods: int
     episodes: Mapping[str, Episode]  # By the pod's key.
-    namespaces: Mapping[str, NamespaceRequests]
+    namespaces: Mapping[str, NamespaceTotals]
     nodes: Mapping[str, NodeInfo]
     held: Mapping[str, Amounts]  # Only for the nodes whose every pod we can see.
-    counts: Counts
+    counts: Counters
 
     def among(self, keys: Collection[str]) -> "Snapshot":
         """Reports on these tracked pods alone. The others still hold their share of a node."""

@@ -1,6 +1,7 @@
 """All that we know of a cluster. Inputs publish to it, and outputs read its snapshots."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from kube_resize_exporter.cluster.counters import Counters
@@ -61,16 +62,15 @@ class Cluster:
         # A pod that was never readable holds an unknown share of its node.
         unknown = {pod.node_name for key, pod in pods.skipped.items() if key not in pods.tracked}
         held = pods.totals.held_by_node
-        formula = self.formula or Formula.SUM_OF_MAXIMA
         return Snapshot(
             time=now,
             settings=self.settings,
-            formula=formula,
+            formula=self.formula or Formula.SUM_OF_MAXIMA,
             watches=[watch.copy() for watch in self.watches],
             tracked_pods=len(pods.tracked),
             episodes=pods.episodes.copy(),
-            namespaces=pods.totals.by_namespace(formula),
+            namespaces={name: replace(sums) for name, sums in pods.totals.namespaces.items()},
             nodes=self.nodes.by_name.copy(),
             held={node: held.get(node, NOTHING) for node in whole_nodes if node not in unknown},
-            counts=self._counters.counts(),
+            counts=self._counters.copy(),
         )

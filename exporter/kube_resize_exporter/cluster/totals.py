@@ -1,5 +1,7 @@
 """Running sums over all pods, so that a scrape never walks the settled ones."""
 
+import operator
+from collections import defaultdict
 from dataclasses import dataclass
 
 import msgspec
@@ -18,69 +20,42 @@ class TrackedPod(msgspec.Struct, frozen=True, gc=False):
     shape: Shape
 
 
-@dataclass(frozen=True, slots=True)
-class NamespaceRequests:
-    desired: Amounts
-    actual: Amounts
-    effective: Amounts
-
-
 @dataclass(slots=True)
-class _Namespace:
+class NamespaceTotals:
     pods: int = 0
-    emptied_at: float = 0
+    changed_at: float = 0
     desired: Amounts = NOTHING
     actual: Amounts = NOTHING
     sum_of_maxima: Amounts = NOTHING
     max_of_sums: Amounts = NOTHING
 
+    def effective(self, formula: Formula) -> Amounts:
+        return self.sum_of_maxima if formula is Formula.SUM_OF_MAXIMA else self.max_of_sums
+
 
 class Totals:
     def __init__(self) -> None:
-        self._namespaces: dict[str, _Namespace] = {}
+        self.namespaces: defaultdict[str, NamespaceTotals] = defaultdict(NamespaceTotals)
         self.held_by_node: dict[str, Amounts] = {}
 
-    def add(self, pod: TrackedPod) -> None:
-        namespace = self._namespaces.get(pod.namespace)
-        if namespace is None:
-            namespace = self._namespaces[pod.namespace] = _Namespace()
-        requests = pod.shape.requests
-        namespace.pods += 1
-        namespace.desired += requests.desired
-        namespace.actual += requests.actual
-        namespace.sum_of_maxima += requests.sum_of_maxima
-        namespace.max_of_sums += requests.max_of_sums
-        self.held_by_node[pod.node] = self.held_by_node.get(pod.node, NOTHING) + requests.held
-
-    def remove(self, pod: TrackedPod, now: float) -> None:
-        namespace, requests = self._namespaces[pod.namespace], pod.shape.requests
-        namespace.pods -= 1
-        namespace.emptied_at = now
-        namespace.desired -= requests.desired
-        namespace.actual -= requests.actual
-        namespace.sum_of_maxima -= requests.sum_of_maxima
-        namespace.max_of_sums -= requests.max_of_sums
-        held = self.held_by_node.pop(pod.node, NOTHING) - requests.held
-        if held != NOTHING:
+    def count(self, pod: TrackedPod, now: float, *, leaving: bool = False) -> None:
+        move = operator.sub if leaving else operator.add
+        sums, requests = self.namespaces[pod.namespace], pod.shape.requests
+        sums.pods, sums.changed_at = move(sums.pods, 1), now
+        sums.desired = move(sums.desired, requests.desired)
+        sums.actual = move(sums.actual, requests.actual)
+        sums.sum_of_maxima = move(sums.sum_of_maxima, requests.sum_of_maxima)
+        sums.max_of_sums = move(sums.max_of_sums, requests.max_of_sums)
+        if (held := move(self.held_by_node.pop(pod.node, NOTHING), requests.held)) != NOTHING:
             self.held_by_node[pod.node] = held
 
     def expire(self, now: float) -> list[str]:
         """Forgets the namespaces that have long been empty, and names them."""
         gone = [
             name
-            for name, namespace in self._namespaces.items()
-            if not namespace.pods and namespace.emptied_at < now - RETENTION_SECONDS
+            for name, sums in self.namespaces.items()
+            if not sums.pods and sums.changed_at < now - RETENTION_SECONDS
         ]
         for name in gone:
-            del self._namespaces[name]
+            del self.namespaces[name]
         return gone
-
-    def by_namespace(self, formula: Formula) -> dict[str, NamespaceRequests]:
-        return {
-            name: NamespaceRequests(
-                sums.desired,
-                sums.actual,
-                sums.sum_of_maxima if formula is Formula.SUM_OF_MAXIMA else sums.max_of_sums,
-            )
-            for name, sums in self._namespaces.items()
-        }

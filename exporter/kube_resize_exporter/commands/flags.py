@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -26,23 +26,6 @@ class FormulaChoice(StrEnum):
     @property
     def formula(self) -> Formula | None:
         return None if self is FormulaChoice.AUTO else Formula(self)
-
-
-class Level(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
-
-
-class LogStyle(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
-class OutputStyle(StrEnum):
-    TABLE = "table"
-    JSON = "json"
 
 
 def _flag(name: str, help: str, *aliases: str, **options: Any) -> Any:
@@ -137,8 +120,11 @@ TlsKeyFile = Annotated[Path | None, _flag("--tls-key-file", "The certificate's p
 AuthFilter = Annotated[
     bool, _flag("--auth-filter", "Require a token that may get /metrics, except on the probes.")
 ]
-LogLevel = Annotated[Level, _flag("--log-level", "The least severe lines to log.")]
-LogFormat = Annotated[LogStyle, _flag("--log-format", "How log lines are written.")]
+LogLevel = Annotated[
+    Literal["debug", "info", "warning", "error"],
+    _flag("--log-level", "The least severe lines to log."),
+]
+LogFormat = Annotated[Literal["text", "json"], _flag("--log-format", "How log lines are written.")]
 
 SavedFile = Annotated[
     str,
@@ -150,7 +136,7 @@ FromFile = Annotated[
         "--file", "-f", metavar="FILE", help="Read this instead of a cluster; - for stdin."
     ),
 ]
-Output = Annotated[OutputStyle, typer.Option("--output", "-o", help="How to print.")]
+Output = Annotated[Literal["table", "json"], typer.Option("--output", "-o", help="How to print.")]
 FailAfter = Annotated[float | None, _duration("--fail-after", "Exit 1 if any resize is older.")]
 
 Socket = Annotated[Path, _flag("--socket", "The kubelet's podresources socket.")]

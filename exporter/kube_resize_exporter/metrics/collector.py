@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from kube_resize_exporter.cluster.counters import Counts, NamespaceCounters
+from kube_resize_exporter.cluster.counters import Counters, NamespaceCounters
 from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
 from kube_resize_exporter.kube.errors import Reason
 from kube_resize_exporter.kube.health import WatchHealth
@@ -106,7 +106,8 @@ def _add_namespaces(out: Families, snapshot: Snapshot, shard: str) -> None:
         out.add(metric.OUTSTANDING_PODS, backlog.pods, **labels)
         _add_amounts(out, metric.NAMESPACE_DESIRED_REQUESTS, requests.desired, **labels)
         _add_amounts(out, metric.NAMESPACE_ACTUAL_REQUESTS, requests.actual, **labels)
-        _add_amounts(out, metric.NAMESPACE_EFFECTIVE_REQUESTS, requests.effective, **labels)
+        effective = requests.effective(snapshot.formula)
+        _add_amounts(out, metric.NAMESPACE_EFFECTIVE_REQUESTS, effective, **labels)
         _add_amounts(out, metric.NAMESPACE_REQUEST_GAP, backlog.over, **labels, direction="over")
         _add_amounts(out, metric.NAMESPACE_REQUEST_GAP, backlog.under, **labels, direction="under")
         _add_amounts(out, metric.NAMESPACE_UNMET_REQUESTS, backlog.unmet, **labels)
@@ -140,8 +141,8 @@ def _add_nodes(out: Families, snapshot: Snapshot, all_nodes: bool) -> None:
             _add_amounts(out, metric.NODE_HEADROOM, headroom, node=node)
 
 
-def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
-    for kill in counts.oom_kills:
+def _add_aftermath(out: Families, counts: Counters, shard: str) -> None:
+    for kill in counts.oom_kills.values():
         out.add(
             metric.CONTAINER_OOM_TIMESTAMP,
             kill.time,
@@ -163,7 +164,7 @@ def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
         )
 
 
-def _add_all_resizes(out: Families, counts: Counts, shard: str) -> None:
+def _add_all_resizes(out: Families, counts: Counters, shard: str) -> None:
     for resource, requirement, direction in product(Resource, Requirement, Direction):
         out.add(
             metric.CHANGES,
@@ -173,10 +174,11 @@ def _add_all_resizes(out: Families, counts: Counts, shard: str) -> None:
             requirement=requirement,
             direction=direction,
         )
-    for outcome, seen in counts.durations.items():
-        out.add_histogram(metric.DURATION, seen.counts, seen.sum, shard=shard, outcome=outcome)
-    for state, seen in counts.state_durations.items():
-        out.add_histogram(metric.STATE_DURATION, seen.counts, seen.sum, shard=shard, state=state)
+    for outcome in Outcome:
+        out.add_histogram(metric.DURATION, counts.durations[outcome], shard=shard, outcome=outcome)
+    for state in State:
+        seen = counts.state_durations[state]
+        out.add_histogram(metric.STATE_DURATION, seen, shard=shard, state=state)
 
 
 def _add_watches(out: Families, watches: list[WatchHealth], resource: str, shard: str) -> None:

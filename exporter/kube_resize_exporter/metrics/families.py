@@ -1,11 +1,12 @@
 """Fills catalogue metrics with samples, checking every label by name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import accumulate
 
 from prometheus_client import Metric as Family
 from prometheus_client.utils import floatToGoString
 
+from kube_resize_exporter.cluster.counters import Histogram
 from kube_resize_exporter.metrics.catalogue import Metric, Section
 from kube_resize_exporter.vocabulary import BUCKETS
 
@@ -23,10 +24,8 @@ class Families:
     def add(self, metric: Metric, value: float, /, **labels: str) -> None:
         self._family(metric, labels).add_sample(metric.name, labels, value)
 
-    def add_histogram(
-        self, metric: Metric, counts: Sequence[int], total: float, /, **labels: str
-    ) -> None:
-        family = self._family(metric, labels)
+    def add_histogram(self, metric: Metric, seen: Histogram, /, **labels: str) -> None:
+        family, (counts, total) = self._family(metric, labels), seen
         for bound, count in zip((*BUCKETS, float("inf")), accumulate(counts), strict=True):
             le = floatToGoString(bound)  # type: ignore[no-untyped-call]
             family.add_sample(f"{metric.name}_bucket", {**labels, "le": le}, count)

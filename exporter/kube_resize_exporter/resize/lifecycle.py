@@ -32,7 +32,9 @@ from kube_resize_exporter.vocabulary import (
 _UNANSWERED = Condition(State.PROPOSED, Cause.NONE, "", since=None, generation=None)
 _PRECEDENCE = list(State)
 
-Step = tuple[Episode | None, list[ResizeEvent]]
+Events = list[ResizeEvent]
+Intervals = tuple[StateInterval, ...]
+Step = tuple[Episode | None, Events]
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +91,7 @@ def advance(before: Shape, episode: Episode | None, seen: PodObservation, at: Mo
     return _without_resize(episode, seen, at)
 
 
-def close(episode: Episode, outcome: Outcome, at: Moment) -> list[ResizeEvent]:
+def close(episode: Episode, outcome: Outcome, at: Moment) -> Events:
     """Rules 2 and 5: the resize ends, and the pod leaves its states."""
     return _finished(episode, outcome, at) + _left(episode.intervals, (), at)
 
@@ -98,7 +100,7 @@ def _on_request(
     before: Shape, episode: Episode | None, seen: PodObservation, changes: list[Change], at: Moment
 ) -> Step:
     """Rules 1 and 4: the desired values changed."""
-    events: list[ResizeEvent] = []
+    events: Events = []
     since = at.past(*_claimed_starts(seen)) if at.gap else at.now
     if episode and episode.resize and episode.resize.counted:
         outcome = _overtaken_as(before, seen.shape, at)
@@ -190,11 +192,11 @@ def _is_complete(episode: Episode, resize: Resize, seen: PodObservation) -> bool
     return (observed or bool(resize.answers & APPLYING)) and not episode.states & PENDING
 
 
-def _take_answers(resize: Resize, seen: PodObservation) -> tuple[Resize, list[ResizeEvent]]:
+def _take_answers(resize: Resize, seen: PodObservation) -> tuple[Resize, Events]:
     """Rule 6: each way of being blocked counts once, and a leftover condition not at all."""
     leftovers = tuple(c for c in seen.conditions if _is_leftover(c, resize))
     new = [c for c in seen.conditions if c not in leftovers and c.state not in resize.answers]
-    events: list[ResizeEvent] = [
+    events: Events = [
         Blocked(c.state, c.cause, c.message) for c in new if c.state in BLOCKED and resize.counted
     ]
     answers = resize.answers | {condition.state for condition in new}
@@ -226,13 +228,8 @@ def _dropped_by_restart(
 
 
 def _intervals(
-    held: tuple[StateInterval, ...],
-    conditions: tuple[Condition, ...],
-    at: Moment,
-    requested: float,
-    *,
-    timed: bool,
-) -> tuple[StateInterval, ...]:
+    held: Intervals, conditions: tuple[Condition, ...], at: Moment, requested: float, *, timed: bool
+) -> Intervals:
     """A state's time survives a new request or cause, and resets only when the state is left."""
     earlier = {interval.state: interval for interval in held}
 
@@ -248,13 +245,11 @@ def _intervals(
     return _ordered([interval(condition) for condition in conditions])
 
 
-def _ordered(intervals: list[StateInterval]) -> tuple[StateInterval, ...]:
+def _ordered(intervals: list[StateInterval]) -> Intervals:
     return tuple(sorted(intervals, key=lambda interval: _PRECEDENCE.index(interval.state)))
 
 
-def _left(
-    held: tuple[StateInterval, ...], intervals: tuple[StateInterval, ...], at: Moment
-) -> list[ResizeEvent]:
+def _left(held: Intervals, intervals: Intervals, at: Moment) -> Events:
     remaining = {interval.state for interval in intervals}
     return [
         StateLeft(interval.state, seconds)
@@ -265,14 +260,14 @@ def _left(
     ]
 
 
-def _finished(episode: Episode, outcome: Outcome, at: Moment) -> list[ResizeEvent]:
+def _finished(episode: Episode, outcome: Outcome, at: Moment) -> Events:
     resize, last = episode.resize, episode.intervals[0]
     if resize is None or not resize.counted:
         return []
     return [Finished(outcome, at.elapsed(resize.began), last.state, last.cause, resize.changes)]
 
 
-def _restarts(episode: Episode, seen: PodObservation, at: Moment) -> list[ResizeEvent]:
+def _restarts(episode: Episode, seen: PodObservation, at: Moment) -> Events:
     """A restart in a gap may have come after the resize ended, so it is not counted."""
     count = seen.restarts - episode.seen.restarts
     during_resize = episode.resize is not None and episode.resize.counted and not at.gap

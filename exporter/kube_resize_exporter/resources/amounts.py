@@ -1,75 +1,72 @@
 """A figure for each resource, in thousandths of its unit: millicores and millibytes."""
 
-import operator
 from collections.abc import Callable
-from typing import Self
+from typing import Self, cast
 
 import msgspec
-from msgspec.structs import astuple
 
 from kube_resize_exporter.kube.schema import ResourceList
 from kube_resize_exporter.resources.quantity import parse_quantity, round_up
 from kube_resize_exporter.vocabulary import Resource
 
-_RESOURCES = tuple(Resource)  # Far quicker to walk than the enum.
-
 
 class Amounts(msgspec.Struct, frozen=True, gc=False):
-    """Has a field for each Resource, in the same order."""
+    """A field for each Resource. None has a default, so no sum below can leave one out."""
 
-    cpu: int = 0
-    memory: int = 0
+    cpu: int
+    memory: int
 
     @classmethod
     def of(cls, amount: Callable[[Resource], int]) -> Self:
-        return cls(*map(amount, _RESOURCES))
+        return cls(*map(amount, Resource))
 
     def __getitem__(self, resource: Resource) -> int:
-        amount: int = getattr(self, resource)
-        return amount
+        return cast(int, getattr(self, resource))
 
     def __add__(self, other: "Amounts") -> "Amounts":
-        return Amounts(*map(operator.add, astuple(self), astuple(other)))
+        return Amounts(self.cpu + other.cpu, self.memory + other.memory)
 
     def __sub__(self, other: "Amounts") -> "Amounts":
-        return Amounts(*map(operator.sub, astuple(self), astuple(other)))
+        return Amounts(self.cpu - other.cpu, self.memory - other.memory)
 
     def at_least(self, other: "Amounts") -> "Amounts":
-        return Amounts(*map(max, astuple(self), astuple(other)))
+        return Amounts(max(self.cpu, other.cpu), max(self.memory, other.memory))
 
     def rounded_up(self) -> "Amounts":
-        """Without parts of a byte."""
-        rounded = Amounts(*map(round_up, _RESOURCES, astuple(self)))
-        return self if rounded == self else rounded
+        """In whole bytes."""
+        if self.memory % 1000 == 0:
+            return self
+        return Amounts.of(lambda resource: round_up(resource, self[resource]))
 
 
-NOTHING = Amounts()
+NOTHING = Amounts(0, 0)
 
 
 class Quantities(msgspec.Struct, frozen=True, gc=False):
     """Requests or limits as written. An absent request is zero; an absent limit is unlimited."""
 
-    cpu: int | None = None
-    memory: int | None = None
+    cpu: int | None
+    memory: int | None
 
     @classmethod
     def of(cls, quantity: Callable[[Resource], int | None]) -> Self:
-        return cls(*map(quantity, _RESOURCES))
+        return cls(*map(quantity, Resource))
 
     @classmethod
     def parse(cls, written: ResourceList | None) -> Self | None:
         if written is None:
             return None
-        return cls.of(lambda resource: parse_quantity(getattr(written, resource)))
+        return cls(parse_quantity(written.cpu), parse_quantity(written.memory))
 
     def __getitem__(self, resource: Resource) -> int | None:
-        quantity: int | None = getattr(self, resource)
-        return quantity
+        return cast(int | None, getattr(self, resource))
 
     def over(self, fallback: Amounts = NOTHING) -> Amounts:
         """These quantities, with `fallback` where one is absent."""
-        pairs = zip(astuple(self), astuple(fallback), strict=True)
-        return Amounts(*(other if own is None else own for own, other in pairs))
+        return Amounts(
+            fallback.cpu if self.cpu is None else self.cpu,
+            fallback.memory if self.memory is None else self.memory,
+        )
 
 
-UNSET = Quantities()
+UNSET = Quantities(None, None)

@@ -41,7 +41,7 @@ def render(snapshot: Snapshot, namespace: str, state: str) -> bytes:
         tracked_pods=snapshot.tracked_pods,
         backlog=Backlog.of(select(snapshot, namespace)),
         desired=sum((sums.desired for sums in totals), NOTHING),
-        effective=sum((sums.effective for sums in totals), NOTHING),
+        effective=sum((sums.effective(snapshot.formula) for sums in totals), NOTHING),
         matching=len(matching),
         resizes=[explain(pod, snapshot.time) for pod in matching[:_MAX_ROWS]],
         finished=[e for e in snapshot.counts.history if namespace in ("", e.ref.namespace)],

@@ -95,7 +95,7 @@ def test_running_totals_equal_a_recount(steps):
 @PROPERTY
 @given(STEPS)
 def test_delivering_an_event_twice_changes_nothing(steps):
-    assert play(steps, deliveries=2)[0].scrape().text == play(steps)[0].scrape().text
+    assert play(steps, deliveries=2)[0].scrape().samples == play(steps)[0].scrape().samples
 
 
 @PROPERTY

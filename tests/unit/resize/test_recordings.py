@@ -17,7 +17,7 @@ EXPECTED = json.loads((RECORDINGS / "expected.json").read_text())
 def replayed(name):
     cluster = Cluster(Settings())
     now = replay(read_file(str(RECORDINGS / f"{name}.jsonl")), cluster)
-    return Scrape("", collect(cluster.snapshot(now)).collect())
+    return Scrape(collect(cluster.snapshot(now)))
 
 
 def test_every_recording_has_a_row():

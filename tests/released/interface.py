@@ -10,6 +10,7 @@ import sys
 import tempfile
 from enum import EnumType
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import typer
 import yaml
@@ -24,6 +25,10 @@ from tests.support.paths import RECORDINGS, ROOT
 ROUTES = ("/", "/api/v1/resizes", "/healthz", "/metrics", "/readyz")
 
 
+def _literals(kind):
+    return get_args(kind) if get_origin(kind) is Literal else ()
+
+
 def commands():
     def describe(name, command):
         yield name
@@ -32,7 +37,7 @@ def commands():
             for flag in (*option.opts, *option.secondary_opts) if is_flag else ["ARGUMENT"]:
                 yield f"{name} {flag}"
                 kind = option.type_descriptor.annotation
-                for choice in kind if isinstance(kind, EnumType) else ():
+                for choice in kind if isinstance(kind, EnumType) else _literals(kind):
                     yield f"{name} {flag}={choice}"
             variables = option.envvar or ()
             for variable in [variables] if isinstance(variables, str) else variables:

@@ -112,6 +112,18 @@ CONTAINER_ACTUAL_LIMITS = _pod.gauge(
     *RESOURCE_LABELS,
 )
 
+_not_effective = Section(
+    "Resizes that did not take effect",
+    "This needs a kubelet of 1.36 or later. `--max-detailed-pods` caps the pods.",
+    POD_LABELS,
+)
+POD_LIMIT_GAP = _not_effective.gauge(
+    "pod_limit_gap",
+    "With no resize outstanding, by how much the limit of the pod's own cgroup is below what the "
+    "spec allows its containers. Only where positive.",
+    *RESOURCE_LABELS,
+)
+
 _aftermath = Section(
     "Aftermath",
     "These outlive the pod: each is kept for an hour, and `--max-detailed-pods` caps each metric. "
@@ -259,6 +271,9 @@ TRACKED_PODS = _exporter.gauge(
 OMITTED_PODS = _exporter.gauge(
     "exporter_omitted_pods", "Outstanding pods that --max-detailed-pods leaves without series."
 )
+DROPPED_LOG_LINES = _exporter.counter(
+    "exporter_dropped_log_lines_total", "Log lines lost because standard error was not read."
+)
 TOTAL_SHARDS = _exporter.gauge("exporter_total_shards", "The value of --total-shards.")
 
 _agent = Section(
@@ -295,7 +310,7 @@ NODE_PINNED_MEMORY_FREE = _agent.gauge(
     "node_pinned_memory_free_bytes", "Pinnable memory that no container holds."
 )
 
-EXPORTER_SECTIONS = (_pod, _aftermath, _namespace, _node, _cluster, _exporter)
+EXPORTER_SECTIONS = (_pod, _not_effective, _aftermath, _namespace, _node, _cluster, _exporter)
 SECTIONS = (*EXPORTER_SECTIONS, _agent)
 METRICS = tuple(metric for section in SECTIONS for metric in section.metrics)
 LABELS = frozenset(label for metric in METRICS for label in metric.labels)

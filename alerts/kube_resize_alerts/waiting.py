@@ -49,7 +49,7 @@ class Waiting(Alert):
         if self.recurs:
             freshness += f" or 0 * last_over_time({entered}{RECENTLY})"
         remedies = {
-            cause.value: advice.remedy.format(node=template.NODE)
+            cause.value: advice.next_step(template.NODE)
             for cause, advice in CAUSES[self.state].items()
         }
         _, most_general = remedies.popitem()

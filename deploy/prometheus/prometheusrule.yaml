@@ -132,7 +132,7 @@ spec:
           {{- else if eq $cause "exceeds_node_memory" }} Lower the request, or recreate the pod on a larger node.
           {{- else if eq $cause "cpu_manager_static" }} Revert the change, or recreate the pod at the new size.
           {{- else if eq $cause "memory_manager_static" }} Revert the change, or recreate the pod at the new size.
-          {{- else if eq $cause "swap" }} Recreate the pod, with a memory resizePolicy of RestartContainer.
+          {{- else if eq $cause "swap" }} Recreate the pod, with a memory resizePolicy of RestartContainer for the container.
           {{- else if eq $cause "unsupported" }} Revert the change, or recreate the pod at the new size.
           {{- else }} Revert the change, or recreate the pod at the new size.{{ end }}
         runbook_url: docs/runbooks/KubePodResizeInfeasible.md
@@ -194,7 +194,8 @@ spec:
             )
           ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
           Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet fails to apply. Cause: {{ $cause }}.
-          {{- if eq $cause "memory_usage_above_limit" }} Raise the limit, or have the application release memory.
+          {{- if eq $cause "memory_usage_above_limit" }} Raise the memory limit of the container, or have the application release memory.
+          {{- else if eq $cause "unsupported" }} This runtime cannot resize in place. Revert the change, or recreate the pod at the new size.
           {{- else }} Read the kubelet's log on {{ $labels.node }}.{{ end }}
         runbook_url: docs/runbooks/KubePodResizeFailing.md
     - alert: KubePodResizeStuck
@@ -250,7 +251,8 @@ spec:
             )
           ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
           Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that is still in progress. Cause: {{ $cause }}.
-          {{- if eq $cause "fractional_bytes" }} Resize to a whole value, in Mi for example.
+          {{- if eq $cause "fractional_bytes" }} Resize the container to a whole value, in Mi for example.
+          {{- else if eq $cause "below_kernel_floor" }} Raise the CPU limit of the container to 10m, or its request to 2m.
           {{- else }} If this lasts, check the container runtime on {{ $labels.node }}.{{ end }}
         runbook_url: docs/runbooks/KubePodResizeStuck.md
     - alert: KubePodResizeUnacknowledged

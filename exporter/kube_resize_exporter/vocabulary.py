@@ -41,13 +41,21 @@ class Cause(StrEnum):
     UNSUPPORTED = "unsupported"
     MEMORY_USAGE_ABOVE_LIMIT = "memory_usage_above_limit"
     FRACTIONAL_BYTES = "fractional_bytes"
+    BELOW_KERNEL_FLOOR = "below_kernel_floor"
     OTHER = "other"
     NONE = "none"
 
 
 class Advice(NamedTuple):
     why: str
-    remedy: str  # Whoever words it fills in {node}.
+    remedy: str
+
+    def next_step(
+        self, node: str, container: str = "the container", kubelet: str = "", runtime: str = ""
+    ) -> str:
+        """The remedy, with as much as the caller knows filled in."""
+        kubelet, runtime = (f" ({version})" if version else "" for version in (kubelet, runtime))
+        return self.remedy.format(node=node, container=container, kubelet=kubelet, runtime=runtime)
 
 
 LOWER_OR_MOVE = "Lower the request, or recreate the pod on a larger node."
@@ -58,7 +66,7 @@ CAUSES = {
     State.PROPOSED: {
         Cause.NONE: Advice(
             "The kubelet has not answered.",
-            "If this lasts, check that the kubelet on {node} runs and can resize pods.",
+            "If this lasts, check that the kubelet{kubelet} on {node} runs and can resize pods.",
         ),
     },
     State.DEFERRED: {
@@ -87,7 +95,7 @@ CAUSES = {
         ),
         Cause.SWAP: Advice(
             "A container that may swap cannot change its memory request while it runs.",
-            "Recreate the pod, with a memory resizePolicy of RestartContainer.",
+            "Recreate the pod, with a memory resizePolicy of RestartContainer for {container}.",
         ),
         Cause.UNSUPPORTED: Advice(
             "This pod or its node does not support resizing in place.", _REVERT_OR_RECREATE
@@ -97,21 +105,35 @@ CAUSES = {
     State.IN_PROGRESS: {
         Cause.FRACTIONAL_BYTES: Advice(
             "A memory value such as 0.1Gi is not a whole number of bytes, so the kubelet hangs.",
-            "Resize to a whole value, in Mi for example.",
+            "Resize {container} to a whole value, in Mi for example.",
+        ),
+        Cause.BELOW_KERNEL_FLOOR: Advice(
+            "The kernel cannot give so little CPU, and a kubelet before 1.32 waits for it to.",
+            "Raise the CPU limit of {container} to 10m, or its request to 2m.",
         ),
         Cause.NONE: Advice(
             "The kubelet admitted it and is applying it.",
-            "If this lasts, check the container runtime on {node}.",
+            "If this lasts, check the container runtime{runtime} on {node}.",
         ),
     },
     State.ERROR: {
         Cause.MEMORY_USAGE_ABOVE_LIMIT: Advice(
             "The kubelet finds more memory in use than the new limit allows.",
-            "Raise the limit, or have the application release memory.",
+            "Raise the memory limit of {container}, or have the application release memory.",
+        ),
+        Cause.UNSUPPORTED: Advice(
+            "The kubelet admitted it, and the container runtime refuses it.",
+            f"This runtime cannot resize in place. {_REVERT_OR_RECREATE}",
         ),
         Cause.OTHER: Advice("The kubelet failed to apply it.", "Read the kubelet's log on {node}."),
     },
 }
+
+
+NOT_EFFECTIVE = Advice(
+    "The kubelet reported the resize as done, but left the pod's own cgroup at the old limit.",
+    "Recreate the pod at the new size.",
+)
 
 
 # The bounds by which durations are counted, in seconds. 300 and 3600 are when VPA gives up on a
@@ -142,6 +164,7 @@ class Measure(NamedTuple):
     divisible: bool  # Whether there is such a thing as part of a unit.
     round_figure: int  # Advice to free some is rounded up to a multiple of this.
     floors: dict[Requirement, int]  # The kernel reads anything smaller back as these.
+    pages: tuple[int, ...] = ()  # It rounds a limit down to a multiple of one of these.
 
 
 RESOURCES = {
@@ -158,5 +181,6 @@ RESOURCES = {
         divisible=False,
         round_figure=1000 << 20,
         floors={Requirement.REQUESTS: 0, Requirement.LIMITS: 0},
+        pages=(4000 << 10, 16000 << 10, 64000 << 10),
     ),
 }

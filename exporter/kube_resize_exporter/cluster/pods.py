@@ -43,6 +43,7 @@ class Pods:
         self.tracked: dict[str, TrackedPod] = {}
         self.episodes: dict[str, Episode] = {}
         self.oom_watches: dict[str, OomWatch] = {}
+        self.not_effective: dict[str, PodObservation] = {}
         self.shapes = Shapes()
         self.totals = Totals()
         self.skipped = Skipped(on_skip)
@@ -83,20 +84,26 @@ class Pods:
         if isinstance(item, Unreadable):
             ours = self._scope.has_namespace(metadata.namespace) and self._scope.has_node(node)
             return item if ours or not node else _GONE
-        if not (node and self._scope.has_pod(item)):
+        # A file may have been stripped of its nodes' names, but only a kubelet writes this status.
+        if not ((node or item.status.container_statuses) and self._scope.has_pod(item)):
             return _GONE
         key = metadata.key
         before = self.tracked.get(key)
         if is_finished(item):
             return PodUpdate(None, observe(item, before.shape)) if before else _GONE
         try:
-            shape, shows_state = shape_of(item, self.shapes)
+            shape, shows_state = shape_of(item, self.shapes, before.shape if before else None)
         except ValueError as error:
             identity = Metadata(metadata.name, metadata.namespace, metadata.uid)
             return Unreadable(str(error), identity, node)
 
         # Nearly every event concerns a pod that is not resizing, and needs no observation.
-        quiet = not (shows_state or key in self.episodes or key in self.oom_watches)
+        quiet = not (
+            shows_state
+            or shape.limits_left_behind
+            or key in self.episodes
+            or key in self.oom_watches
+        )
         if quiet and before is not None and before.shape is shape:
             return PodUpdate(before)
         tracked = TrackedPod(sys.intern(metadata.namespace), sys.intern(node), shape)
@@ -122,6 +129,7 @@ class Pods:
         else:
             del self.tracked[key]
             self.oom_watches.pop(key, None)
+            self.not_effective.pop(key, None)
 
     def _follow(
         self, key: str, before: TrackedPod | None, seen: PodObservation, at: Moment
@@ -134,6 +142,10 @@ class Pods:
             )
         if episode:
             self.episodes[key] = episode
+        if seen.shape.limits_left_behind and not (episode or seen.departure or seen.never_resized):
+            self.not_effective[key] = seen
+        else:
+            self.not_effective.pop(key, None)
 
         watch = self.oom_watches.pop(key, None)
         watch, kills = watch_for_kills(

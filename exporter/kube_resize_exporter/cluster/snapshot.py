@@ -13,10 +13,11 @@ from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.totals import NamespaceTotals
 from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.resize.episode import Episode
-from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resize.messages import figures_in
+from kube_resize_exporter.resize.observation import PodObservation, PodRef
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.requests import Formula
-from kube_resize_exporter.vocabulary import APPLYING, State
+from kube_resize_exporter.vocabulary import APPLYING, PENDING, State
 
 
 class Outstanding(msgspec.Struct, frozen=True, gc=False):
@@ -46,7 +47,7 @@ class Outstanding(msgspec.Struct, frozen=True, gc=False):
     @property
     def shortfall(self) -> Amounts:
         """No amount of freeing helps a pod that is larger than its node."""
-        return Amounts.of(lambda resource: self.excess[resource] or self.to_free[resource])
+        return self.excess.otherwise(self.to_free)
 
 
 @dataclass(slots=True)
@@ -79,6 +80,7 @@ class Snapshot:
     watches: list[WatchHealth]
     tracked_pods: int
     episodes: Mapping[str, Episode]  # By the pod's key.
+    not_effective: Mapping[str, PodObservation]
     namespaces: Mapping[str, NamespaceTotals]
     nodes: Mapping[str, NodeInfo]
     held: Mapping[str, Amounts]  # Only for the nodes whose every pod we can see.
@@ -87,7 +89,8 @@ class Snapshot:
     def among(self, keys: Collection[str]) -> "Snapshot":
         """Reports on these tracked pods alone. The others still hold their share of a node."""
         episodes = {key: episode for key, episode in self.episodes.items() if key in keys}
-        return replace(self, episodes=episodes, tracked_pods=len(keys))
+        not_effective = {key: seen for key, seen in self.not_effective.items() if key in keys}
+        return replace(self, episodes=episodes, not_effective=not_effective, tracked_pods=len(keys))
 
     @property
     def stale(self) -> list[WatchHealth]:
@@ -98,6 +101,11 @@ class Snapshot:
         """Oldest first, in an order that replicas agree on."""
         episodes = sorted(self.episodes.values(), key=lambda e: (e.since, e.seen.ref))
         return [self._outstanding(episode) for episode in episodes]
+
+    @property
+    def limit_gaps(self) -> list[PodObservation]:
+        """The pods whose last resize did not take effect, in an order that replicas agree on."""
+        return sorted(self.not_effective.values(), key=lambda seen: seen.ref)
 
     def backlogs(self, by: Callable[[PodRef], str]) -> defaultdict[str, Backlog]:
         groups = defaultdict(list)
@@ -113,11 +121,12 @@ class Snapshot:
         requests, node_name = episode.seen.shape.requests, episode.seen.ref.node
         desired = requests.desired.rounded_up()
         node = self.nodes.get(node_name)
-        excess = to_free = NOTHING
+        excess, to_free = _in_the_kubelets_words(episode, desired)
         if node and node.allocatable and not episode.states <= APPLYING:
             excess = (desired - node.allocatable).at_least(NOTHING)
         if State.DEFERRED in episode.states and (headroom := self.headroom(node_name)):
-            to_free = (desired - requests.held - headroom).at_least(NOTHING)
+            # Where we find room and the kubelet does not, it counts something that we cannot see.
+            to_free = (desired - requests.held - headroom).at_least(NOTHING).otherwise(to_free)
         return Outstanding(
             episode=episode,
             desired=desired,
@@ -128,3 +137,15 @@ class Snapshot:
             excess=excess,
             to_free=to_free,
         )
+
+
+def _in_the_kubelets_words(episode: Episode, desired: Amounts) -> tuple[Amounts, Amounts]:
+    """A pending pod's excess and what it needs freed, from the figures in its message."""
+    state, message = episode.intervals[0].state, episode.intervals[0].message
+    if state not in PENDING or not (figures := figures_in(message)):
+        return NOTHING, NOTHING
+    resource, requested, used, capacity = figures
+    if not episode.resize or any(old.state is state for old in episode.resize.leftovers):
+        requested = desired[resource]  # The message answers an earlier request.
+    excess, to_free = requested - capacity, requested + used - capacity
+    return Amounts.only(resource, max(excess, 0)), Amounts.only(resource, max(to_free, 0))

@@ -69,6 +69,7 @@ class Cluster:
             watches=[watch.copy() for watch in self.watches],
             tracked_pods=len(pods.tracked),
             episodes=pods.episodes.copy(),
+            not_effective=pods.not_effective.copy(),
             namespaces={name: replace(sums) for name, sums in pods.totals.namespaces.items()},
             nodes=self.nodes.by_name.copy(),
             held={node: held.get(node, NOTHING) for node in whole_nodes if node not in unknown},

@@ -15,8 +15,8 @@ from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.inputs.files import SavedEvent, read_file, replay
 from kube_resize_exporter.kube.schema import Pod
 from kube_resize_exporter.logs import log_skip
-from kube_resize_exporter.report.explain import explain_all, timestamp
-from kube_resize_exporter.report.table import print_table
+from kube_resize_exporter.report.findings import findings_in
+from kube_resize_exporter.report.table import print_table, rows_of
 
 
 def from_file(file: str, scope: Scope) -> Snapshot:
@@ -42,12 +42,11 @@ def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> 
 
 
 def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
-    resizes = explain_all(snapshot)
-    if as_json:
-        document = {"time": timestamp(snapshot.time), "resizes": msgspec.to_builtins(resizes)}
-        print(json.dumps(document, indent=2))  # ASCII only, so no escape code reaches a terminal.
-    elif resizes:
-        print_table(resizes)
+    findings = findings_in(snapshot)
+    if as_json:  # ASCII only, so that no escape code reaches a terminal.
+        print(json.dumps(msgspec.to_builtins(findings), indent=2))
+    elif rows := list(rows_of(findings)):
+        print_table(rows)
     else:
         print(f"No resize is outstanding among {_count(snapshot.tracked_pods, 'pod')}.")
 

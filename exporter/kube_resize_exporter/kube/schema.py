@@ -35,6 +35,10 @@ class ManagedFieldsEntry(_Fields, frozen=True):
     time: str | None = None
 
 
+class Annotations(_Fields, frozen=True):
+    mirror: str | None = msgspec.field(default=None, name="kubernetes.io/config.mirror")
+
+
 class Metadata(_Fields, frozen=True):
     name: str = ""
     namespace: str = ""
@@ -43,6 +47,7 @@ class Metadata(_Fields, frozen=True):
     generation: int | None = None
     deletion_timestamp: str | None = None
     labels: dict[str, str] | None = None
+    annotations: Annotations | None = None
     owner_references: list[OwnerReference] | None = None
     managed_fields: list[ManagedFieldsEntry] | None = None
 
@@ -62,6 +67,7 @@ class PodSpec(_Fields, frozen=True):
     node_name: str | None = None
     containers: list[Container] | None = None
     init_containers: list[Container] | None = None
+    restart_policy: str | None = None
     overhead: ResourceList | None = None
     resources: ResourceRequirements | None = None
 
@@ -81,7 +87,12 @@ class Termination(_Fields, frozen=True):
     container_id: str | None = msgspec.field(default=None, name="containerID")
 
 
+class Waiting(_Fields, frozen=True):
+    reason: str | None = None
+
+
 class ContainerState(_Fields, frozen=True):
+    waiting: Waiting | None = None
     terminated: Termination | None = None
 
 
@@ -92,6 +103,12 @@ class ContainerStatus(_Fields, frozen=True):
     last_state: ContainerState | None = None
     allocated_resources: ResourceList | None = None
     resources: ResourceRequirements | None = None
+
+    @property
+    def stopped(self) -> str | None:
+        """Why the container is not running, if it is not."""
+        state = self.state and (self.state.terminated or self.state.waiting)
+        return (state.reason or "Unknown") if state else None
 
 
 class PodStatus(_Fields, frozen=True):

@@ -43,7 +43,8 @@ class Section:
 _pod = Section(
     "Pods",
     "These exist only while a resize is outstanding, for the oldest `--max-detailed-pods`. "
-    "The workload is the controlling owner, or the pod itself if it has none.",
+    "The workload is the controlling owner, or the pod itself if it has none. "
+    "At most ten containers of a pod have series.",
     POD_LABELS,
 )
 POD_INFO = _pod.gauge(

@@ -10,6 +10,7 @@ from kube_resize_exporter.metrics import catalogue as metric
 from kube_resize_exporter.metrics.catalogue import Metric
 from kube_resize_exporter.metrics.families import Families
 from kube_resize_exporter.resources.amounts import Amounts
+from kube_resize_exporter.resources.container import of_a_few_containers
 from kube_resize_exporter.resources.quantity import in_units
 from kube_resize_exporter.version import VERSION
 from kube_resize_exporter.vocabulary import (
@@ -40,6 +41,10 @@ def collect(snapshot: Snapshot) -> Families:
     detailed = snapshot.outstanding[: settings.max_detailed_pods]
     for pod in detailed:
         _add_pod(out, pod)
+    for seen in snapshot.limit_gaps[: settings.max_detailed_pods]:
+        for limit in seen.shape.limits_left_behind:
+            labels = seen.ref._asdict()
+            _add_amount(out, metric.POD_LIMIT_GAP, limit.resource, limit.growth, **labels)
     _add_namespaces(out, snapshot, shard)
     _add_nodes(out, snapshot, settings.all_nodes)
     _add_aftermath(out, snapshot.counts, shard)
@@ -90,7 +95,7 @@ def _add_pod(out: Families, pod: Outstanding) -> None:
     for resource in Resource:
         if lacking := pod.shortfall[resource]:
             _add_amount(out, metric.POD_SHORTFALL, resource, lacking, **labels)
-    for change in seen.shape.unapplied:
+    for change in of_a_few_containers(episode.unapplied):
         metrics = _ACTUAL_AND_DESIRED[change.requirement]
         for of, value in zip(metrics, (change.old, change.new), strict=True):
             if change.container and value is not None:
@@ -128,7 +133,7 @@ def _add_counters(out: Families, counted: NamespaceCounters, labels: dict[str, s
 
 def _add_nodes(out: Families, snapshot: Snapshot, all_nodes: bool) -> None:
     backlogs = snapshot.backlogs(by=lambda ref: ref.node)
-    for node in sorted({*backlogs, *(snapshot.nodes if all_nodes else ())}):
+    for node in sorted({*backlogs, *(snapshot.nodes if all_nodes else ())} - {""}):
         _add_amounts(out, metric.NODE_UNMET_REQUESTS, backlogs[node].unmet, node=node)
         if info := snapshot.nodes.get(node):
             kubelet, runtime = info.kubelet_version, info.container_runtime

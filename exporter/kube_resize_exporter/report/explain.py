@@ -2,20 +2,27 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import islice
 
 import msgspec
 
 from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
 from kube_resize_exporter.resize.episode import Episode, StateInterval
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
-from kube_resize_exporter.resources.container import Change, Role, changes
+from kube_resize_exporter.resources.container import (
+    MAX_DETAILED_CONTAINERS,
+    Change,
+    Role,
+    of_a_few_containers,
+)
 from kube_resize_exporter.resources.quantity import in_units, spell
+from kube_resize_exporter.resources.shape import Shape
 from kube_resize_exporter.vocabulary import (
     CAUSES,
     LOWER_OR_MOVE,
     RESOURCES,
-    Advice,
     Cause,
+    Direction,
     Requirement,
     Resource,
     State,
@@ -25,10 +32,14 @@ from kube_resize_exporter.vocabulary import (
 _VPA_MANAGERS = ("updater", "vpa-updater")
 _VPA_EVICTS = {
     State.INFEASIBLE: "at once",
-    State.DEFERRED: "after 5 minutes deferred",
+    State.DEFERRED: "within 5 minutes",
     State.ERROR: "at once",
-    State.IN_PROGRESS: "after an hour in progress",
+    State.IN_PROGRESS: "within an hour",
 }
+_NO_CHANGE = (
+    "No change of CPU or memory is outstanding, so this is left over from an earlier request, "
+    "or is about something else, such as a volume's size."
+)
 
 
 class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
@@ -68,7 +79,11 @@ def select(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Out
 
 def explain(pod: Outstanding, now: float) -> Explanation:
     episode, seen = pod.episode, pod.episode.seen
-    whys, steps = zip(*(_word(pod, interval) for interval in episode.intervals), strict=True)
+    # Once all is applied and a condition still shows, the request says what it is about.
+    changes = episode.unapplied or (episode.resize.changes if episode.resize else ())
+    whys, steps = zip(*(_word(pod, each, changes) for each in episode.intervals), strict=True)
+    if not changes and _is_about_something_else(episode):
+        whys += (_NO_CHANGE,)
     return Explanation(
         **pod.ref._asdict(),
         states=[interval.state for interval in episode.intervals],
@@ -76,7 +91,7 @@ def explain(pod: Outstanding, now: float) -> Explanation:
         since=timestamp(episode.since),
         age_seconds=int(max(now - episode.since, 0)),
         initiator=seen.initiator or "unknown",
-        changes=describe(_changes(episode), name_containers=len(seen.shape.containers) > 1),
+        changes=describe(changes, name_containers=len(seen.shape.containers) > 1),
         shortfall={r: in_units(r, pod.shortfall[r]) for r in Resource if pod.shortfall[r]},
         why=" ".join(whys),
         next_step=" ".join(dict.fromkeys(steps)),
@@ -98,46 +113,63 @@ def describe(changes: Sequence[Change], *, name_containers: bool = False) -> lis
         limit = " limit" if change.requirement is Requirement.LIMITS else ""
         return f"{container}{change.resource}{limit} {old} -> {new}"
 
-    return [words(change) for change in changes]
+    shown = [words(change) for change in of_a_few_containers(changes)]
+    return shown + ([f"and {more} more"] if (more := len(changes) - len(shown)) else [])
 
 
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _changes(episode: Episode) -> Sequence[Change]:
-    """What is left to apply. If nothing is, the request; or else what differs only by rounding."""
+def _is_about_something_else(episode: Episode) -> bool:
     shape = episode.seen.shape
-    return (
-        shape.unapplied
-        or (episode.resize and episode.resize.changes)
-        or [
-            change
-            for container in shape.containers
-            if container.actual and container.role is not Role.POD
-            for change in changes(container.name, container.actual, container.desired)
-        ]
-    )
+    if episode.states <= {State.IN_PROGRESS, State.PROPOSED}:
+        # These may be values that a status cannot show.
+        has_pod_level = any(container.role is Role.POD for container in shape.containers)
+        return not (has_pod_level or shape.with_fractional_bytes or shape.below_the_floor)
+    return shape.admitted
 
 
-def _word(pod: Outstanding, interval: StateInterval) -> Advice:
-    node = pod.ref.node
+def _word(pod: Outstanding, interval: StateInterval, changes: Sequence[Change]) -> tuple[str, str]:
+    """Why, and the next step."""
+    node, cause = pod.ref.node or "its node", interval.cause
     if interval is pod.episode.intervals[0] and pod.excess != NOTHING:
-        why = f"It would be larger than {node} itself, by {_spell(pod.excess)}."
-        return Advice(why, LOWER_OR_MOVE)
-    why, step = CAUSES[interval.state][interval.cause]
-    if interval.cause is Cause.NONE and pod.node:
-        silent = pod.node.kubelet_version
-        if interval.state is State.IN_PROGRESS:
-            silent = pod.node.container_runtime
-        step = step.replace(" on {node}", f" ({silent}) on {{node}}") if silent else step
-    step = step.replace("{node}", node)
-    if interval.cause is Cause.OTHER and interval.message:
+        return f"It would be larger than {node} itself, by {_spell(pod.excess)}.", LOWER_OR_MOVE
+    advice = CAUSES[interval.state][cause]
+    why = advice.why
+    step = advice.next_step(
+        node,
+        container=_name(_at_fault(cause, pod.episode.seen.shape, changes)),
+        kubelet=pod.node.kubelet_version if pod.node else "",
+        runtime=pod.node.container_runtime if pod.node else "",
+    )
+    if cause is Cause.OTHER and interval.message:
         why = f'{why.removesuffix(".")}: "{interval.message}"'
     if interval.state is State.DEFERRED and pod.to_free != NOTHING:
         free = f"Free {_spell(pod.to_free)} on {node}."
-        step = f"{step} {free}" if interval.cause is Cause.NODE_PRESSURE else free
-    return Advice(why, step)
+        step = f"{step} {free}" if cause is Cause.NODE_PRESSURE else free
+    return why, step
+
+
+def _at_fault(cause: Cause, shape: Shape, changes: Sequence[Change]) -> list[str]:
+    """The containers that the cause's remedy is about."""
+    memory = [change for change in changes if change.resource is Resource.MEMORY]
+    match cause:
+        case Cause.FRACTIONAL_BYTES:
+            return shape.with_fractional_bytes
+        case Cause.BELOW_KERNEL_FLOOR:
+            return shape.below_the_floor
+        case Cause.SWAP:
+            return [c.container for c in memory if c.requirement is Requirement.REQUESTS]
+        case Cause.MEMORY_USAGE_ABOVE_LIMIT:
+            limits = [change for change in memory if change.requirement is Requirement.LIMITS]
+            return [c.container for c in limits if c.direction is Direction.DECREASE]
+    return []
+
+
+def _name(containers: list[str]) -> str:
+    names = (f"container {name}" if name else "the pod" for name in containers)
+    return " and ".join(islice(names, MAX_DETAILED_CONTAINERS)) or "the container"
 
 
 def _spell(amounts: Amounts) -> str:
@@ -150,7 +182,7 @@ def _spell(amounts: Amounts) -> str:
 
 
 def _vpa_warning(initiator: str | None, state: State) -> str:
-    """The pod does not show VPA's mode, and VPA keeps its own clock, so there is no countdown."""
+    """The pod does not show VPA's mode, and VPA's clock may date from an earlier resize."""
     if initiator not in _VPA_MANAGERS or state not in _VPA_EVICTS:
         return ""
     return f"VPA may evict it {_VPA_EVICTS[state]} (InPlaceOrRecreate mode only)."

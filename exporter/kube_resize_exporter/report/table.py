@@ -1,8 +1,9 @@
-"""Outstanding resizes as text: a line each in a pipe, a few lines each on a screen."""
+"""Findings as text: a line each in a pipe, a few lines each on a screen."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.console import Console, Group
 from rich.table import Table
@@ -10,63 +11,79 @@ from rich.text import Text
 
 from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.report.explain import Explanation
+from kube_resize_exporter.report.findings import Findings
+from kube_resize_exporter.report.limit_gaps import LimitGap
 from kube_resize_exporter.text import printable
 from kube_resize_exporter.vocabulary import State
 
-_COLOURS = {
+_COLOURS: dict[str, str] = {
     State.INFEASIBLE: "dark_orange",
     State.DEFERRED: "yellow",
-    State.ERROR: "red",
     State.IN_PROGRESS: "blue",
     State.PROPOSED: "magenta",
 }
-_GUTTER = 2
+_WIDEST_PADDING = 80  # Or one long cell would widen every line.
 
 
-def print_table(resizes: Sequence[Explanation]) -> None:
+class Row(NamedTuple):
+    finding: Explanation | LimitGap
+    states: Sequence[str]
+    age: str = "-"
+    warning: str = ""
+
+
+def rows_of(findings: Findings) -> Iterator[Row]:
+    for resize in findings.resizes:
+        yield Row(resize, resize.states, format_duration(resize.age_seconds), resize.warning)
+    for gap in findings.limit_gaps:
+        yield Row(gap, ["not_effective"])
+
+
+def print_table(rows: Sequence[Row]) -> None:
     if sys.stdout.isatty() or "COLUMNS" in os.environ:
-        _print_for_a_screen(resizes, Console(highlight=False))
+        _print_for_a_screen(rows, Console(highlight=False))
     else:
-        _print_for_a_pipe(resizes)
+        _print_for_a_pipe(rows)
 
 
-def _print_for_a_pipe(resizes: Sequence[Explanation]) -> None:
-    rows = [["NAMESPACE", "POD", "WORKLOAD", "NODE", "STATE", "AGE", "CHANGE", "WHY"]]
-    for resize in resizes:
+def _print_for_a_pipe(rows: Sequence[Row]) -> None:
+    lines = [["NAMESPACE", "POD", "WORKLOAD", "NODE", "STATE", "AGE", "CHANGE", "WHY"]]
+    for found, states, age, warning in rows:
         cells = (
-            resize.namespace,
-            resize.pod,
-            f"{resize.workload_type}/{resize.workload}",
-            resize.node,
-            ",".join(resize.states),
-            format_duration(resize.age_seconds),
-            ", ".join(resize.changes) or "-",
-            f"{resize.why} {resize.next_step} {resize.warning}",
+            found.namespace,
+            found.pod,
+            f"{found.workload_type}/{found.workload}",
+            found.node,
+            ",".join(states),
+            age,
+            ", ".join(found.changes),
+            f"{found.why} {found.next_step} {warning}",
         )
-        rows.append([printable(cell) for cell in cells])
-    widths = [max(map(len, column)) + _GUTTER for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("".join(map(str.ljust, row, widths)).rstrip())
+        lines.append([printable(cell) or "-" for cell in cells])
+    widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-def _print_for_a_screen(resizes: Sequence[Explanation], console: Console) -> None:
+def _print_for_a_screen(rows: Sequence[Row], console: Console) -> None:
     """Eight columns would fold names at 80 characters, so the wordy ones share a column."""
     table = Table(box=None, pad_edge=False)
     table.add_column("STATE", no_wrap=True)
     table.add_column("AGE", no_wrap=True)
     table.add_column("RESIZE", overflow="fold")
-    for resize in resizes:
+    for found, states, age, warning in rows:
+        where = f" on {found.node}" if found.node else ""
         lines = [
-            (f"{resize.namespace}/{resize.pod}", "bold"),
-            (f"{resize.workload_type}/{resize.workload} on {resize.node}", "dim"),
-            (", ".join(resize.changes), "cyan"),
-            (resize.why, ""),
-            (resize.next_step, "bold"),
-            (resize.warning, "yellow"),
+            (f"{found.namespace}/{found.pod}", "bold"),
+            (f"{found.workload_type}/{found.workload}{where}", "dim"),
+            (", ".join(found.changes), "cyan"),
+            (found.why, ""),
+            (found.next_step, "bold"),
+            (warning, "yellow"),
         ]
         table.add_row(
-            Group(*(Text(state, _COLOURS[state]) for state in resize.states)),
-            format_duration(resize.age_seconds),
+            Group(*(Text(state, _COLOURS.get(state, "red")) for state in states)),
+            age,
             Group(*(Text(printable(line), style) for line, style in lines if line), ""),
         )
     console.print(table)

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 import msgspec
 
 from kube_resize_exporter.resize.observation import Condition, PodObservation
-from kube_resize_exporter.resources.container import Change
+from kube_resize_exporter.resources.container import Change, among
+from kube_resize_exporter.resources.shape import Shape
 from kube_resize_exporter.vocabulary import Cause, Direction, Outcome, State
 
 
 class Resize(msgspec.Struct, frozen=True, gc=False):
     """One request."""
 
-    changes: tuple[Change, ...]
+    changes: tuple[Change, ...]  # From actual to desired, as they were when it was made.
     generation: int | None
     began: float | None  # None: unknown, so any duration would be a guess.
-    counted: bool = True  # False on a pod that cannot have been resized yet.
+    before: Shape  # The pod just before it, or on first sight.
+    origin: Shape | None  # The pod before its episode's first request, if we saw it.
     leftovers: tuple[Condition, ...] = ()  # Answers to the previous request that still show.
     answers: frozenset[State] = frozenset()  # The states shown in answer to this one.
 
@@ -45,6 +47,13 @@ class Episode(msgspec.Struct, frozen=True, gc=False):
     @property
     def states(self) -> frozenset[State]:
         return frozenset(interval.state for interval in self.intervals)
+
+    @property
+    def unapplied(self) -> list[Change]:
+        """What is left of the request. Other differences are the runtime's doing, and may last."""
+        if self.resize:
+            return among(self.seen.shape.unapplied, self.resize.changes)
+        return [] if self.seen.never_resized else self.seen.shape.unapplied
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from kube_resize_exporter.resize.episode import (
     StateLeft,
 )
 from kube_resize_exporter.resize.observation import Condition, PodObservation
-from kube_resize_exporter.resources.container import Change
+from kube_resize_exporter.resources.container import Change, Phase, Role, among
 from kube_resize_exporter.resources.shape import Shape
 from kube_resize_exporter.vocabulary import (
     APPLYING,
@@ -52,15 +52,20 @@ class Moment:
 
 def adopt(seen: PodObservation, at: Moment) -> Step:
     """Rule 7: the first sight of a pod."""
-    if seen.departure or not _shows_a_resize(seen):
+    if seen.departure:
         return None, []
-    claims = _claimed_starts(seen)
+    if seen.never_resized or not _shows_a_resize(seen):
+        return _without_resize(None, seen, Moment(at.now, gap=True))
+    shape, claims = seen.shape, _claimed_starts(seen)
     since = at.past(*claims)
     resize = Resize(
-        changes=tuple(seen.shape.unapplied),
+        # Failing all else, it must be a finished container that was resized.
+        changes=tuple(shape.unapplied or (c for c in shape.changes_to(shape) if c.new is not None)),
         generation=seen.generation,
         began=since if claims else None,
-        counted=seen.generation != 1,
+        before=shape,
+        origin=None,
+        leftovers=tuple(c for c in seen.conditions if _is_older(c.generation, seen.generation)),
         answers=frozenset(condition.state for condition in seen.conditions),
     )
     intervals = [
@@ -69,11 +74,11 @@ def adopt(seen: PodObservation, at: Moment) -> Step:
             condition.cause,
             condition.message,
             since=since if condition.since is None else at.past(condition.since),
-            timed=resize.counted and bool(claims),
+            timed=bool(claims),
         )
         for condition in seen.conditions or (_UNANSWERED,)
     ]
-    return Episode(seen, since, _ordered(intervals), resize), [Adopted()] if resize.counted else []
+    return Episode(seen, since, _ordered(intervals), resize), [Adopted()]
 
 
 def advance(before: Shape, episode: Episode | None, seen: PodObservation, at: Moment) -> Step:
@@ -84,8 +89,8 @@ def advance(before: Shape, episode: Episode | None, seen: PodObservation, at: Mo
         if episode is None:
             return None, []
         return None, _restarts(episode, seen, at) + close(episode, seen.departure, at)
-    if changes := seen.shape.requested_since(before):
-        return _on_request(before, episode, seen, changes, at)
+    if asked := seen.shape.requested_since(before):
+        return _on_request(before, episode, seen, asked, at)
     if episode and episode.resize:
         return _on_answer(episode, episode.resize, seen, at)
     return _without_resize(episode, seen, at)
@@ -97,25 +102,32 @@ def close(episode: Episode, outcome: Outcome, at: Moment) -> Events:
 
 
 def _on_request(
-    before: Shape, episode: Episode | None, seen: PodObservation, changes: list[Change], at: Moment
+    before: Shape, episode: Episode | None, seen: PodObservation, asked: list[Change], at: Moment
 ) -> Step:
     """Rules 1 and 4: the desired values changed."""
     events: Events = []
     since = at.past(*_claimed_starts(seen)) if at.gap else at.now
-    if episode and episode.resize and episode.resize.counted:
-        outcome = _overtaken_as(before, seen.shape, at)
+    after = seen.shape
+    origin: Shape | None = before
+    if episode and episode.resize:
+        outcome = _overtaken_as(episode.resize, before, after, asked, at)
         events += _restarts(episode, seen, at) + _finished(episode, outcome, at)
         if outcome is Outcome.REVERTED:
             lingering, left = _without_resize(episode, seen, at)
             return lingering, events + left
         if outcome is Outcome.SUPERSEDED:
-            since = episode.since
+            since, origin = episode.since, episode.resize.origin
+            asked = [*asked, *episode.resize.changes]
 
-    events.append(Started(tuple(changes), seen.initiator))
+    # If we missed the request, the pod may already run at its new size.
+    changes = tuple(among(after.changes_to(after), asked) or among(before.changes_to(after), asked))
+    events.append(Started(changes, seen.initiator))
     resize = Resize(
-        changes=tuple(changes),
+        changes=changes,
         generation=seen.generation,
         began=None if at.gap else at.now,
+        before=before,
+        origin=origin,
         leftovers=episode.seen.conditions if episode else (),
     )
     resize, blocked = _take_answers(resize, seen)
@@ -124,26 +136,31 @@ def _on_request(
     events += blocked + _left(held, intervals, at)
     episode = Episode(seen, since, intervals, resize)
     # A resize that began and ended in a gap brings no further event.
-    if at.gap and _is_complete(episode, resize, seen):
-        return None, events + close(episode, Outcome.COMPLETED, at)
+    if at.gap and (ending := _ending(episode, resize, seen, at)):
+        return None, events + close(episode, ending, at)
     return episode, events
 
 
-def _overtaken_as(before: Shape, after: Shape, at: Moment) -> Outcome:
+def _overtaken_as(
+    resize: Resize, before: Shape, after: Shape, asked: list[Change], at: Moment
+) -> Outcome:
     if at.gap and not after.runs_like(before):
         return Outcome.UNKNOWN  # It may well have completed before the new request came.
-    return Outcome.SUPERSEDED if after.unapplied else Outcome.REVERTED
+    # Where a runtime alters a value, only the earlier spec shows that this is the way back.
+    origin = resize.origin
+    is_back = origin and after.runs_like(origin) and not after.requested_since(origin)
+    if is_back or not among(after.changes_to(after), [*asked, *resize.changes]):
+        return Outcome.REVERTED
+    return Outcome.SUPERSEDED
 
 
 def _on_answer(episode: Episode, resize: Resize, seen: PodObservation, at: Moment) -> Step:
     """Rules 2, 3 and 6: the request stands, and the kubelet may have acted on it."""
     events = _restarts(episode, seen, at)
-    if _is_complete(episode, resize, seen):
-        return None, events + close(episode, Outcome.COMPLETED, at)
+    if ending := _ending(episode, resize, seen, at):
+        return None, events + close(episode, ending, at)
     resize, blocked = _take_answers(resize, seen)
-    intervals = _intervals(
-        episode.intervals, seen.conditions, at, episode.since, timed=resize.counted
-    )
+    intervals = _intervals(episode.intervals, seen.conditions, at, episode.since, timed=True)
     intervals = _ordered([*intervals, *_dropped_by_restart(episode, resize, seen)])
     events += blocked + _left(episode.intervals, intervals, at)
     return Episode(seen, episode.since, intervals, resize), events
@@ -164,10 +181,8 @@ def _shows_a_resize(seen: PodObservation) -> bool:
     if seen.conditions or not seen.shape.admitted:
         return True
     # Allocated limits are not published, so only this shows an unanswered change of limits.
-    return (
-        seen.initiator is not None
-        and _is_older(seen.observed_generation, seen.generation)
-        and any(change.requirement is Requirement.LIMITS for change in seen.shape.unapplied)
+    return _is_older(seen.observed_generation, seen.generation) and any(
+        change.requirement is Requirement.LIMITS for change in seen.shape.unapplied
     )
 
 
@@ -180,25 +195,46 @@ def _is_older(generation: int | None, than: int | None) -> bool:
     return generation is not None and than is not None and generation < than
 
 
+def _ending(episode: Episode, resize: Resize, seen: PodObservation, at: Moment) -> Outcome | None:
+    if _is_complete(episode, resize, seen):
+        return Outcome.COMPLETED
+    # The kubelet's only sign may have come and gone, and then we would wait for ever.
+    return Outcome.UNKNOWN if at.gap and not _shows_a_resize(seen) else None
+
+
 def _is_complete(episode: Episode, resize: Resize, seen: PodObservation) -> bool:
     if seen.conditions or not seen.shape.admitted:
         return False
+    if not (left := among(seen.shape.unapplied, resize.changes)):
+        return True
+    # A runtime can alter a value for good. But a kubelet that has just started observes a
+    # generation half a minute before it acts on it, so we need a sign of more than that.
     if _is_older(seen.observed_generation, resize.generation):
         return False
-    if not seen.shape.unapplied:
+    if resize.answers & APPLYING and not episode.states & PENDING:
         return True
-    # A runtime can alter values for good, so we take the kubelet's word that it is done.
-    observed = seen.observed_generation is not None and resize.generation is not None
-    return (observed or bool(resize.answers & APPLYING)) and not episode.states & PENDING
+    if not seen.shape.is_allocated_like(episode.seen.shape) and _follows_silently(left, seen.shape):
+        return False
+    if resize.leftovers and seen.observed_generation is not None:
+        return True  # It withdrew its answer to the previous request, and has none to this one.
+    if seen.shape.runs_like(resize.before):
+        return not seen.shape.is_allocated_like(resize.before)
+    # It has moved, though perhaps only to what the previous request asked.
+    return bool(among(seen.shape.changes_to(resize.before), resize.changes))
+
+
+def _follows_silently(changes: list[Change], shape: Shape) -> bool:
+    """Kubelets apply these a moment after they admit them, with no condition in between."""
+    silent = {c.name for c in shape.containers if c.role in (Role.POD, Role.INIT)}
+    is_up = all(container.phase is not Phase.RESTARTING for container in shape.containers)
+    return is_up and any(change.container in silent for change in changes)
 
 
 def _take_answers(resize: Resize, seen: PodObservation) -> tuple[Resize, Events]:
     """Rule 6: each way of being blocked counts once, and a leftover condition not at all."""
     leftovers = tuple(c for c in seen.conditions if _is_leftover(c, resize))
     new = [c for c in seen.conditions if c not in leftovers and c.state not in resize.answers]
-    events: Events = [
-        Blocked(c.state, c.cause, c.message) for c in new if c.state in BLOCKED and resize.counted
-    ]
+    events: Events = [Blocked(c.state, c.cause, c.message) for c in new if c.state in BLOCKED]
     answers = resize.answers | {condition.state for condition in new}
     return replace(resize, leftovers=leftovers, answers=answers), events
 
@@ -262,7 +298,7 @@ def _left(held: Intervals, intervals: Intervals, at: Moment) -> Events:
 
 def _finished(episode: Episode, outcome: Outcome, at: Moment) -> Events:
     resize, last = episode.resize, episode.intervals[0]
-    if resize is None or not resize.counted:
+    if resize is None:
         return []
     return [Finished(outcome, at.elapsed(resize.began), last.state, last.cause, resize.changes)]
 
@@ -270,5 +306,5 @@ def _finished(episode: Episode, outcome: Outcome, at: Moment) -> Events:
 def _restarts(episode: Episode, seen: PodObservation, at: Moment) -> Events:
     """A restart in a gap may have come after the resize ended, so it is not counted."""
     count = seen.restarts - episode.seen.restarts
-    during_resize = episode.resize is not None and episode.resize.counted and not at.gap
+    during_resize = episode.resize is not None and not at.gap
     return [Restarted(count)] if during_resize and count > 0 else []

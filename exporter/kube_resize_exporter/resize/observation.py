@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from kube_resize_exporter.kube.schema import Metadata, Pod, PodCondition, PodStatus, parse_time
+from kube_resize_exporter.resize.messages import cause_in
 from kube_resize_exporter.resources.shape import Shape, Shapes
 from kube_resize_exporter.vocabulary import BLOCKED, Cause, Outcome, State
 
@@ -18,29 +19,8 @@ _LEGACY_STATES = {
 }
 _LONGEST_MESSAGE = 1024
 
-# Messages are not a stable API, so match a few words of each. The first match wins.
-_PHRASES = {
-    State.DEFERRED: {
-        "enough resource: cpu": Cause.INSUFFICIENT_CPU,
-        "enough resource: memory": Cause.INSUFFICIENT_MEMORY,
-        "node had condition": Cause.NODE_PRESSURE,
-    },
-    State.INFEASIBLE: {
-        "enough capacity: cpu": Cause.EXCEEDS_NODE_CPU,
-        "enough capacity: memory": Cause.EXCEEDS_NODE_MEMORY,
-        "cpu manager": Cause.CPU_MANAGER_STATIC,
-        "cpu allocation mode": Cause.CPU_MANAGER_STATIC,
-        "memory manager": Cause.MEMORY_MANAGER_STATIC,
-        "memory allocation mode": Cause.MEMORY_MANAGER_STATIC,
-        "swap": Cause.SWAP,
-        "not supported": Cause.UNSUPPORTED,
-        "is disabled": Cause.UNSUPPORTED,
-    },
-    State.ERROR: {
-        "below current usage": Cause.MEMORY_USAGE_ABOVE_LIMIT,
-        "less than current memory usage": Cause.MEMORY_USAGE_ABOVE_LIMIT,
-    },
-}
+# What a controller adds to its own name to name a ReplicaSet is in this label of the pods.
+_TEMPLATE_HASHES = {"rollouts-pod-template-hash": "rollout", "pod-template-hash": "deployment"}
 
 
 class PodRef(NamedTuple):
@@ -72,6 +52,7 @@ class PodObservation(msgspec.Struct, frozen=True, gc=False):
     version: str
     generation: int | None
     observed_generation: int | None
+    never_resized: bool  # Whatever its status says.
     conditions: tuple[Condition, ...]
     departure: Outcome | None  # How a resize ends if the pod is leaving.
     requested_at: float | None
@@ -85,13 +66,14 @@ def is_finished(pod: Pod) -> bool:
     return pod.status.phase in ("Succeeded", "Failed")
 
 
-def shape_of(pod: Pod, shapes: Shapes) -> tuple[Shape, bool]:
+def shape_of(pod: Pod, shapes: Shapes, before: Shape | None) -> tuple[Shape, bool]:
     """The pod's shape, and whether it shows any resize state. Raises ValueError."""
     status = pod.status
     shown = [c for c in status.conditions or () if c.type == _PENDING or c.type in _IN_PROGRESS]
     pending = [condition.reason for condition in shown if condition.type == _PENDING]
     infeasible = (pending[0] if pending else status.resize) == "Infeasible"
-    return shapes.of(pod, infeasible=infeasible), bool(shown or status.resize)
+    shape = shapes.of(pod, before, infeasible=infeasible, applying=len(shown) > len(pending))
+    return shape, bool(shown or status.resize)
 
 
 def observe(pod: Pod, shape: Shape, *, deleted: bool = False) -> PodObservation:
@@ -105,6 +87,7 @@ def observe(pod: Pod, shape: Shape, *, deleted: bool = False) -> PodObservation:
         version=metadata.resource_version,
         generation=metadata.generation,
         observed_generation=status.observed_generation,
+        never_resized=metadata.generation == 1 or _is_mirror(metadata),
         conditions=_conditions(status, shape),
         departure=_departure(pod, deleted),
         requested_at=requested_at,
@@ -115,13 +98,18 @@ def observe(pod: Pod, shape: Shape, *, deleted: bool = False) -> PodObservation:
     )
 
 
+def _is_mirror(metadata: Metadata) -> bool:
+    """Its spec went through admission, and the static pod that really runs did not."""
+    return metadata.annotations is not None and metadata.annotations.mirror is not None
+
+
 def _workload(metadata: Metadata) -> tuple[str, str]:
     owner = next((owner for owner in metadata.owner_references or () if owner.controller), None)
     if owner is None:
         return "pod", metadata.name
-    template_hash = (metadata.labels or {}).get("pod-template-hash")
-    if owner.kind == "ReplicaSet" and template_hash and owner.name.endswith(f"-{template_hash}"):
-        return "deployment", owner.name.removesuffix(f"-{template_hash}")
+    for label, kind in _TEMPLATE_HASHES.items() if owner.kind == "ReplicaSet" else ():
+        if owner.name.endswith(suffix := f"-{(metadata.labels or {}).get(label)}"):
+            return kind, owner.name.removesuffix(suffix)
     return owner.kind.lower(), owner.name
 
 
@@ -137,7 +125,7 @@ def _newest_request(metadata: Metadata) -> tuple[float | None, str | None]:
 def _conditions(status: PodStatus, shape: Shape) -> tuple[Condition, ...]:
     def shown(state: State, condition: PodCondition) -> Condition:
         message = (condition.message or "")[:_LONGEST_MESSAGE]
-        cause = _cause(state, message, fractional_bytes=shape.asks_for_fractional_bytes)
+        cause = _cause(state, message, shape)
         since = parse_time(condition.last_transition_time)
         return Condition(state, cause, message, since, condition.observed_generation)
 
@@ -158,13 +146,14 @@ def _conditions(status: PodStatus, shape: Shape) -> tuple[Condition, ...]:
     return tuple(found.values())
 
 
-def _cause(state: State, message: str, *, fractional_bytes: bool) -> Cause:
-    if state not in BLOCKED:
-        hangs = fractional_bytes and state is State.IN_PROGRESS
-        return Cause.FRACTIONAL_BYTES if hangs else Cause.NONE
-    lowered = message.lower()
-    matches = (cause for phrase, cause in _PHRASES[state].items() if phrase in lowered)
-    return next(matches, Cause.OTHER)
+def _cause(state: State, message: str, shape: Shape) -> Cause:
+    if state in BLOCKED:
+        return cause_in(state, message)
+    if state is State.IN_PROGRESS and shape.with_fractional_bytes:
+        return Cause.FRACTIONAL_BYTES
+    if state is State.IN_PROGRESS and not shape.unapplied and shape.below_the_floor:
+        return Cause.BELOW_KERNEL_FLOOR
+    return Cause.NONE
 
 
 def _departure(pod: Pod, deleted: bool) -> Outcome | None:

@@ -56,15 +56,12 @@ def watch_for_kills(
                 for name, earlier in windows.items():
                     windows[name] = replace(earlier, closes=min(earlier.closes, now + window))
             case Adopted() if episode:
-                for name, direction in _directions(seen.shape.unapplied, seen.shape).items():
+                for name, direction in _directions(episode.unapplied, seen.shape).items():
                     windows[name] = Window(direction, episode.since)
             case Started(changes):
-                requested = _directions(changes, seen.shape)
-                # Against what the container runs with, since the last request may not have applied.
-                moves = requested | _directions(seen.shape.unapplied, seen.shape)
-                for name in moves.keys() & (requested.keys() | unfinished.keys()):
+                for name, direction in _directions(changes, seen.shape).items():
                     opened = unfinished[name].opened if name in unfinished else now
-                    windows[name] = Window(moves[name], opened)
+                    windows[name] = Window(direction, opened)
     watch = OomWatch(windows, seen.oom_terminations)
     return (None if watch.is_over(now) else watch), kills
 

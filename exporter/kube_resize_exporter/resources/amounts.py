@@ -20,6 +20,10 @@ class Amounts(msgspec.Struct, frozen=True, gc=False):
     def of(cls, amount: Callable[[Resource], int]) -> Self:
         return cls(*map(amount, Resource))
 
+    @classmethod
+    def only(cls, resource: Resource, amount: int) -> Self:
+        return cls.of(lambda each: amount if each is resource else 0)
+
     def __getitem__(self, resource: Resource) -> int:
         return cast(int, getattr(self, resource))
 
@@ -31,6 +35,10 @@ class Amounts(msgspec.Struct, frozen=True, gc=False):
 
     def at_least(self, other: "Amounts") -> "Amounts":
         return Amounts(max(self.cpu, other.cpu), max(self.memory, other.memory))
+
+    def otherwise(self, other: "Amounts") -> "Amounts":
+        """The other's amount where this one is zero."""
+        return Amounts(self.cpu or other.cpu, self.memory or other.memory)
 
     def rounded_up(self) -> "Amounts":
         """In whole bytes."""

@@ -1,14 +1,16 @@
 """A container's resources at each stage of a resize, and how to compare them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 
 import msgspec
 
-from kube_resize_exporter.resources.amounts import NOTHING, UNSET, Amounts, Quantities
+from kube_resize_exporter.resources.amounts import UNSET, Quantities
 from kube_resize_exporter.resources.quantity import round_up
 from kube_resize_exporter.vocabulary import RESOURCES, Direction, Requirement, Resource
+
+MAX_DETAILED_CONTAINERS = 10
 
 
 class Role(Enum):
@@ -16,6 +18,12 @@ class Role(Enum):
     SIDECAR = "sidecar"
     INIT = "init"
     POD = "pod"  # Pod-level resources, which pass through the same stages.
+
+
+class Phase(Enum):
+    RUNNING = "running"  # Or yet to be created.
+    RESTARTING = "restarting"
+    FINISHED = "finished"  # For good, so its status may never be brought up to date.
 
 
 class Resources(msgspec.Struct, frozen=True, gc=False):
@@ -34,25 +42,34 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     new: int | None
 
     @property
+    def field(self) -> tuple[str, Requirement, Resource]:
+        return self.container, self.requirement, self.resource
+
+    @property
+    def growth(self) -> int:
+        return (self.new or 0) - (self.old or 0)
+
+    @property
     def direction(self) -> Direction:
         grows = self._size(self.new) > self._size(self.old)
         return Direction.INCREASE if grows else Direction.DECREASE
 
     @property
     def is_real(self) -> bool:
-        """False where a kubelet would report both values alike."""
-        return self._as_applied(self.old) != self._as_applied(self.new)
+        """False where a kubelet that applied the new value could report the old one."""
+        measure = RESOURCES[self.resource]
+        floor = measure.floors[self.requirement]
+        old, new = (max(round_up(self.resource, v or 0), floor) for v in (self.old, self.new))
+        if self.requirement is Requirement.REQUESTS:
+            return old != new
+        if self.old is None or self.new is None:
+            return self.old != self.new
+        return old != new and all(old != new - new % page for page in measure.pages)
 
     def _size(self, value: int | None) -> float:
         if value is None:
             return math.inf if self.requirement is Requirement.LIMITS else -1
         return value
-
-    def _as_applied(self, value: int | None) -> int | None:
-        if value is None and self.requirement is Requirement.LIMITS:
-            return None
-        floor = RESOURCES[self.resource].floors[self.requirement]
-        return max(round_up(self.resource, value or 0), floor)
 
 
 def changes(container: str, old: Resources, new: Resources) -> Iterator[Change]:
@@ -65,47 +82,41 @@ def changes(container: str, old: Resources, new: Resources) -> Iterator[Change]:
                 yield Change(container, requirement, resource, before, after)
 
 
+def of_a_few_containers(found: Sequence[Change]) -> list[Change]:
+    """Leaves out all but the first containers' changes, since a pod may have hundreds."""
+    few = list(dict.fromkeys(change.container for change in found))[:MAX_DETAILED_CONTAINERS]
+    return [change for change in found if change.container in few]
+
+
+def among(found: Iterable[Change], asked: Iterable[Change]) -> list[Change]:
+    """Those that concern a field which was asked to change."""
+    fields = {change.field for change in asked}
+    return [change for change in found if change.field in fields]
+
+
 class Container(msgspec.Struct, frozen=True, gc=False):
     name: str
     role: Role
     desired: Resources
     allocated: Quantities | None  # Requests only: allocated limits are published nowhere.
     actual: Resources | None
+    phase: Phase = Phase.RUNNING
 
     @property
     def admitted(self) -> bool:
         """Whether the allocated requests, where reported, are the desired ones."""
         if self.allocated is None or self.allocated == self.desired.requests:
             return True
-        return not self._differences(Resources(self.allocated, self.desired.limits))
+        return not self._left_to_do(Resources(self.allocated, self.desired.limits))
 
     @property
     def unapplied(self) -> list[Change]:
         """What must still change for the container to run as desired."""
-        return [] if self.actual is None else self._differences(self.actual)
+        return [] if self.actual is None else self._left_to_do(self.actual)
 
-    def without(self, overhead: Amounts) -> "Container":
-        """Pod-level resources made comparable: their status includes overhead, their spec not."""
-        if overhead == NOTHING:
-            return self
-
-        def net(reported: Quantities | None, requirement: Requirement) -> Quantities | None:
-            if reported is None or reported == self.desired[requirement]:
-                return reported
-            values = ((reported[resource], overhead[resource]) for resource in Resource)
-            return Quantities(*(value and max(value - extra, 0) for value, extra in values))
-
-        actual = self.actual and Resources(
-            net(self.actual.requests, Requirement.REQUESTS),
-            net(self.actual.limits, Requirement.LIMITS),
-        )
-        allocated = net(self.allocated, Requirement.REQUESTS)
-        return Container(self.name, self.role, self.desired, allocated, actual)
-
-    def _differences(self, reported: Resources) -> list[Change]:
-        return [
-            change
-            for change in changes(self.name, reported, self.desired)
-            # A pod's status also sums up the resources that only its containers set.
-            if change.is_real and not (self.role is Role.POD and change.new is None)
-        ]
+    def _left_to_do(self, reported: Resources) -> list[Change]:
+        if self.phase is Phase.FINISHED:
+            return []
+        # No resize can remove a value. One that only the status has is a host cluster's default.
+        found = changes(self.name, reported, self.desired)
+        return [change for change in found if change.new is not None and change.is_real]

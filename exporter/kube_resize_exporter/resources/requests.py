@@ -34,31 +34,38 @@ class Requests(msgspec.Struct, frozen=True, gc=False):
 
 
 def add_up(
-    containers: Sequence[Container], pod: Container | None, overhead: Amounts, *, infeasible: bool
+    containers: Sequence[Container],
+    pod: Container | None,
+    pod_as_reported: Container | None,
+    overhead: Amounts,
+    *,
+    infeasible: bool,
 ) -> Requests:
-    desired = _aggregate(containers, _desired)
+    desired = aggregate(containers, _desired)
     if pod is None and not infeasible and all(map(_is_settled, containers)):
         total = desired + overhead  # Nearly every pod: one sum, and one object to keep.
         return Requests(total, total, total, total.rounded_up(), total, total)
 
-    allocated = _aggregate(containers, _allocated)
-    actual = _aggregate(containers, _actual)
-    held = _aggregate(containers, lambda c: _allocated(c).at_least(_actual(c)))
-    sum_of_maxima = _aggregate(containers, lambda c: _maximum(c, infeasible))
+    allocated = aggregate(containers, _allocated)
+    actual = aggregate(containers, _actual)
+    held = aggregate(containers, lambda c: _allocated(c).at_least(_actual(c)))
+    sum_of_maxima = aggregate(containers, lambda c: _maximum(c, infeasible))
     if infeasible:
-        max_of_sums = _aggregate(containers, lambda c: _allocated(c, NOTHING)).at_least(
-            _aggregate(containers, lambda c: _actual(c, NOTHING))
+        max_of_sums = aggregate(containers, lambda c: _allocated(c, NOTHING)).at_least(
+            aggregate(containers, lambda c: _actual(c, NOTHING))
         )
     else:
         max_of_sums = desired.at_least(allocated).at_least(actual)
 
-    if pod is not None and pod.desired.requests is not None:
-        asked, net = pod.desired.requests, pod.without(overhead)
+    if pod and pod_as_reported and (asked := pod.desired.requests):
         desired = asked.over(desired)
-        allocated = _where_set(asked, (net.allocated or UNSET).over(desired)).over(allocated)
-        actual = _where_set(asked, (_actual_requests(net) or UNSET).over(allocated)).over(actual)
-        held = _where_set(asked, allocated.at_least(actual)).over(held)
-        reserved = _pod_level_maximum(pod, infeasible)
+        allocated = _where_set(asked, (pod.allocated or UNSET).over(desired)).over(allocated)
+        actual = _where_set(asked, (_actual_requests(pod) or UNSET).over(allocated)).over(actual)
+        # Kubelet and scheduler take the status as it stands: they count its overhead a second
+        # time, and a memory request that has long been lowered.
+        reported = _pod_level_maximum(pod_as_reported, with_desired=False)
+        held = _where_set(asked, reported.over(allocated)).over(held)
+        reserved = _pod_level_maximum(pod_as_reported, with_desired=not infeasible)
         sum_of_maxima = _where_set(asked, reserved.over()).over(sum_of_maxima)
         max_of_sums = reserved.over(max_of_sums)
 
@@ -72,7 +79,7 @@ def add_up(
     )
 
 
-def _aggregate(containers: Sequence[Container], value: Callable[[Container], Amounts]) -> Amounts:
+def aggregate(containers: Sequence[Container], value: Callable[[Container], Amounts]) -> Amounts:
     """Init containers come first in `containers`, and each runs beside the sidecars before it."""
     running = init_peak = NOTHING
     for container in containers:
@@ -116,15 +123,14 @@ def _maximum(container: Container, infeasible: bool) -> Amounts:
     return reported if infeasible else reported.at_least(_desired(container))
 
 
-def _pod_level_maximum(pod: Container, infeasible: bool) -> Quantities:
-    """Like the scheduler, this takes the status as it stands, overhead and all."""
+def _pod_level_maximum(pod: Container, *, with_desired: bool) -> Quantities:
     desired = pod.desired[Requirement.REQUESTS]
     if pod.actual is None:
         return desired
     stages = (
         pod.allocated or UNSET,
         pod.actual.requests or UNSET,
-        UNSET if infeasible else desired,
+        desired if with_desired else UNSET,
     )
 
     def largest(resource: Resource) -> int | None:

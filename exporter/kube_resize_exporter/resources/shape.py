@@ -8,7 +8,15 @@ import msgspec
 
 from kube_resize_exporter.kube import schema
 from kube_resize_exporter.resources.amounts import UNSET, Quantities
-from kube_resize_exporter.resources.container import Change, Container, Resources, Role, changes
+from kube_resize_exporter.resources.container import (
+    Change,
+    Container,
+    Phase,
+    Resources,
+    Role,
+    changes,
+)
+from kube_resize_exporter.resources.pod_level import comparable, limits_left_behind
 from kube_resize_exporter.resources.requests import Requests, add_up
 from kube_resize_exporter.vocabulary import Requirement, Resource
 
@@ -18,6 +26,7 @@ _NO_RESOURCES = Resources()
 class Shape(msgspec.Struct, frozen=True, weakref=True):
     containers: tuple[Container, ...]  # Pod-level resources, if any, come last.
     requests: Requests
+    limits_left_behind: tuple[Change, ...]  # From the pod's cgroup to what its containers need.
     settled: bool  # Everything reported is as desired.
 
     @property
@@ -29,12 +38,36 @@ class Shape(msgspec.Struct, frozen=True, weakref=True):
         return [change for container in self.containers for change in container.unapplied]
 
     @property
-    def asks_for_fractional_bytes(self) -> bool:
-        return any(
-            (container.desired[requirement].memory or 0) % 1000
+    def with_fractional_bytes(self) -> list[str]:
+        return [
+            container.name
             for container in self.containers
-            for requirement in Requirement
-        )
+            if any((container.desired[part].memory or 0) % 1000 for part in Requirement)
+        ]
+
+    @property
+    def below_the_floor(self) -> list[str]:
+        """The containers whose status shows the kernel's least CPU instead of what they asked."""
+        return [
+            container.name
+            for container in self.containers
+            if container.actual
+            and any(
+                change.resource is Resource.CPU and change.old and not change.is_real
+                for change in changes(container.name, container.actual, container.desired)
+            )
+        ]
+
+    def changes_to(self, other: "Shape") -> list[Change]:
+        """From what this shape runs with to what the other one's spec asks."""
+        running = {container.name: container.actual for container in self.containers}
+        return [
+            change
+            for container in other.containers
+            if (actual := running.get(container.name))
+            for change in changes(container.name, actual, container.desired)
+            if change.is_real
+        ]
 
     def requested_since(self, before: "Shape") -> list[Change]:
         """The changes to the spec, if any of them touches something that already runs."""
@@ -55,6 +88,9 @@ class Shape(msgspec.Struct, frozen=True, weakref=True):
     def runs_like(self, other: "Shape") -> bool:
         return [c.actual for c in self.containers] == [c.actual for c in other.containers]
 
+    def is_allocated_like(self, other: "Shape") -> bool:
+        return [c.allocated for c in self.containers] == [c.allocated for c in other.containers]
+
 
 class Shapes:
     """A shape is freed with its last pod."""
@@ -67,49 +103,71 @@ class Shapes:
     def __len__(self) -> int:
         return len(self._shapes)
 
-    def of(self, pod: schema.Pod, *, infeasible: bool) -> Shape:
+    def of(
+        self, pod: schema.Pod, before: Shape | None, *, infeasible: bool, applying: bool
+    ) -> Shape:
         """Raises ValueError for an absurd quantity, or containers that share a name."""
         spec, status = pod.spec, pod.status
+        ran_with = _ran_with(before) if spec.resources and before else None
         fields = (
             spec.init_containers,
             spec.containers,
             spec.overhead,
-            [(c.name, c.allocated_resources, c.resources) for c in status.all_containers],
-            # Without pod-level resources the pod's own status is lossy, and we ignore it.
-            spec.resources and (spec.resources, status.allocated_resources, status.resources),
+            spec.restart_policy,
+            [
+                (c.name, c.allocated_resources, c.resources, c.stopped)
+                for c in status.all_containers
+            ],
+            status.resources and (status.resources.limits, status.qos_class),
+            # Without pod-level resources the pod's own requests tell nothing, and we ignore them.
+            spec.resources
+            and (spec.resources, status.allocated_resources, status.resources, ran_with, applying),
             infeasible,
         )
         digest = hashlib.blake2b(self._encode(fields), digest_size=16).digest()
         shape = self._shapes.get(digest)
         if shape is None:
-            shape = self._shapes[digest] = _build(pod, infeasible)
+            shape = self._shapes[digest] = _build(pod, ran_with, infeasible, applying)
         return shape
 
 
-def _build(pod: schema.Pod, infeasible: bool) -> Shape:
-    spec = pod.spec
+def _ran_with(shape: Shape) -> Resources | None:
+    return next((c.actual for c in shape.containers if c.role is Role.POD), None)
+
+
+def _build(pod: schema.Pod, ran_with: Resources | None, infeasible: bool, applying: bool) -> Shape:
+    spec, status = pod.spec, pod.status
     overhead = (Quantities.parse(spec.overhead) or UNSET).over()
-    pod_level = _pod_level(pod)
-    statuses = {status.name: status for status in pod.status.all_containers}
+    reported = _pod_level(pod)
+    pod_level = reported and comparable(reported, overhead, ran_with, applying=applying)
+    statuses = {container.name: container for container in status.all_containers}
     roles = [
         (container, Role.SIDECAR if container.restart_policy == "Always" else Role.INIT)
         for container in spec.init_containers or ()
     ] + [(container, Role.APP) for container in spec.containers or ()]
-    containers = [_container(c, role, statuses.get(c.name), pod_level) for c, role in roles]
+    containers = [
+        _container(container, role, statuses.get(container.name), spec.restart_policy, pod_level)
+        for container, role in roles
+    ]
 
-    requests = add_up(containers, pod_level, overhead, infeasible=infeasible)
+    requests = add_up(containers, pod_level, reported, overhead, infeasible=infeasible)
+    behind: tuple[Change, ...] = ()
+    if cgroup := Quantities.parse(status.resources.limits if status.resources else None):
+        guaranteed = status.qos_class == "Guaranteed"
+        behind = limits_left_behind(containers, pod_level, cgroup, overhead, guaranteed=guaranteed)
     if pod_level:
-        containers.append(pod_level.without(overhead))
+        containers.append(pod_level)
     if len({container.name for container in containers}) < len(containers):
         raise ValueError("two containers have the same name")
-    settled = all(container.admitted and not container.unapplied for container in containers)
-    return Shape(tuple(containers), requests, settled)
+    settled = all(c.admitted and not c.unapplied for c in containers)
+    return Shape(tuple(containers), requests, behind, settled)
 
 
 def _container(
     spec: schema.Container,
     role: Role,
     status: schema.ContainerStatus | None,
+    restart_policy: str | None,
     pod_level: Container | None,
 ) -> Container:
     name = sys.intern(spec.name)
@@ -124,7 +182,16 @@ def _container(
     actual = desired if same else _resources(status.resources)
     if actual and pod_level:
         actual = _without_inherited_limits(actual, desired, pod_level.desired)
-    return Container(name, role, desired, allocated, actual)
+    phase = _phase(role, status, spec.restart_policy or restart_policy)
+    return Container(name, role, desired, allocated, actual, phase)
+
+
+def _phase(role: Role, status: schema.ContainerStatus, restart_policy: str | None) -> Phase:
+    if status.resources is None or not status.stopped:
+        return Phase.RUNNING
+    runs_once = role is Role.INIT or restart_policy == "OnFailure"
+    finished = restart_policy == "Never" or (runs_once and status.stopped == "Completed")
+    return Phase.FINISHED if finished else Phase.RESTARTING
 
 
 def _resources(written: schema.ResourceRequirements | None) -> Resources | None:

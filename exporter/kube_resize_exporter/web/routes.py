@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.metrics.collector import collect
-from kube_resize_exporter.report.explain import explain_all, timestamp
+from kube_resize_exporter.report.findings import as_served
 from kube_resize_exporter.vocabulary import State
 from kube_resize_exporter.web import page
 from kube_resize_exporter.web.exposition import Exposition
@@ -42,7 +40,7 @@ def exporter_app(cluster: Cluster, middlewares: Sequence[Middleware] = ()) -> we
     async def resizes(request: web.Request) -> web.StreamResponse:
         require_data()
         filters = _filters(request)
-        body = await pages.render(("json", filters), lambda snapshot: _as_json(snapshot, *filters))
+        body = await pages.render(("json", filters), lambda snapshot: as_served(snapshot, *filters))
         return await send(request, body, {"Content-Type": "application/json"})
 
     async def status_page(request: web.Request) -> web.StreamResponse:
@@ -72,13 +70,3 @@ def _filters(request: web.Request) -> tuple[str, str]:
     if state and state not in list(State):
         raise web.HTTPBadRequest(text=f"state must be one of {', '.join(State)}\n")
     return namespace, state
-
-
-def _as_json(snapshot: Snapshot, namespace: str, state: str) -> bytes:
-    return msgspec.json.encode(
-        {
-            "time": timestamp(snapshot.time),
-            "stale": any(watch.resource == "pods" for watch in snapshot.stale),
-            "resizes": explain_all(snapshot, namespace, state),
-        }
-    )

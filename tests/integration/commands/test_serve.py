@@ -142,7 +142,8 @@ def test_filters(tmp_path, populated, flags, tracked):
     with serve(tmp_path, populated.kubeconfig(), *flags) as exporter:
         scrape = await_value(exporter, tracked, "node_info")
     assert scrape.value("exporter_tracked_pods") == tracked
-    assert scrape.select("node_headroom") == scrape.select("pod_shortfall") == []
+    assert scrape.select("node_headroom") == []
+    assert scrape.total("pod_shortfall") == tracked * 0.5  # From the kubelet's messages.
 
 
 def test_namespaces_need_only_roles(tmp_path, populated):
@@ -155,7 +156,7 @@ def test_namespaces_need_only_roles(tmp_path, populated):
         await_value(exporter, 6, "outstanding_pods")
 
     done = run("status", "--kubeconfig", kubeconfig, "-n", "team-0")
-    assert (done.returncode, done.stdout.count("Free CPU on node-")) == (0, 3)
+    assert (done.returncode, done.stdout.count("Free 500m CPU on node-")) == (0, 3)
     done = run("status", "--kubeconfig", kubeconfig)
     assert (done.returncode, "with a ClusterRole" in done.stderr) == (2, True)
 

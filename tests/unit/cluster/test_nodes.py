@@ -22,7 +22,12 @@ def test_shortfall_is_requested_plus_used_less_capacity():
     neighbour = running("big", "data", cpu="1350m")
     observer = Observer(node(), neighbour, running("far", node="node-2"), WANTS_THREE)
     assert (headroom(observer), shortfall(observer)) == (2.15, {"cpu": 0.35})
-    observer.see(neighbour.resized(cpu="1").applied())
+
+
+def test_where_we_find_room_and_the_kubelet_does_not_its_figures_count():
+    observer = Observer(node(), WANTS_THREE)  # requested: 3000, used: 1500, capacity: 4000
+    assert (headroom(observer), shortfall(observer)) == (3.5, {"cpu": 0.5})
+    observer.see(WANTS_THREE.deferred("The node had condition: [DiskPressure]. "))
     assert shortfall(observer) == {}
 
 
@@ -58,9 +63,9 @@ def test_a_pod_larger_than_its_node_lacks_the_difference(answer):
         Scope(selector=LabelSelector("!hidden")),
     ],
 )
-def test_a_filter_leaves_out_what_depends_on_other_pods(scope):
+def test_under_a_filter_only_the_kubelet_knows_of_other_pods(scope):
     observer = Observer(node(), running("big", cpu="2"), WANTS_THREE, scope=scope)
-    assert (headroom(observer), shortfall(observer)) == (None, {})
+    assert (headroom(observer), shortfall(observer)) == (None, {"cpu": 0.5})  # The message's.
     assert observer.scrape().value("node_allocatable", resource="cpu") == 4
     observer.see(WANTS_THREE.resized(cpu="5/5").infeasible())
     assert shortfall(observer) == {"cpu": 1}

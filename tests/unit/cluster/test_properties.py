@@ -66,7 +66,7 @@ def test_starts_and_adoptions_equal_ends_and_outstanding(steps):
     observer, _ = play(steps)
     events = Counter(type(event) for event in observer.events)
     episodes = observer.cluster.pods.episodes.values()
-    outstanding = sum(bool(episode.resize and episode.resize.counted) for episode in episodes)
+    outstanding = sum(bool(episode.resize) for episode in episodes)
     assert events[Started] + events[Adopted] == events[Finished] + outstanding
     assert all(
         (f.seconds or 0) >= 0 for f in observer.events if isinstance(f, Finished | StateLeft)

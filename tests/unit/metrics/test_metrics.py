@@ -92,6 +92,10 @@ def owner(kind, name, controller=True):
             owner("ReplicaSet", "a-b-5d4") | {"labels": {"pod-template-hash": "5d4"}},
             "deployment/a-b",
         ),
+        (
+            owner("ReplicaSet", "a-b-5d4") | {"labels": {"rollouts-pod-template-hash": "5d4"}},
+            "rollout/a-b",
+        ),
         (owner("ReplicaSet", "a-b-5d4"), "replicaset/a-b-5d4"),
         (owner("StatefulSet", "db"), "statefulset/db"),
         (owner("ConfigMap", "x", controller=False), "pod/web"),

@@ -23,6 +23,8 @@ MESSAGES = [
     ("infeasible", "other", ""),
     ("failing", "memory_usage_above_limit", "memory limit (1) below current usage (2)"),
     ("failing", "memory_usage_above_limit", "set pod memory limit less than current memory usage"),
+    ("failing", "unsupported", "rpc error: code = Unimplemented desc = unknown method"),
+    ("failing", "unsupported", "failed to update resources: not implemented"),
     ("failing", "other", "cannot decrease memory limits: missing pod memory usage {0}"),
 ]
 
@@ -59,8 +61,25 @@ def test_a_deferred_pod_is_told_what_to_free():
     assert explanation.age_seconds == 60
 
 
-def test_an_unknown_shortfall_is_not_guessed_from_the_message():
-    assert explained(running().resized(cpu="3").deferred()).next_step == "Free CPU on node-1."
+@pytest.mark.parametrize(
+    ("message", "step"),
+    [
+        ("cpu, requested: 3000, used: 1500, capacity: 4000", "Free 500m CPU on node-1."),
+        ("memory, requested: 3, used: 1048576, capacity: 1048578", "Free 1Mi memory on node-1."),
+        ("cpu, requested: 3000, used: 10, capacity: 2000", "Lower the request"),
+        ("cpu", "Free CPU on node-1."),
+    ],
+)
+def test_without_the_node_the_kubelets_figures_say_what_to_free(message, step):
+    pod = running().resized(cpu="3").deferred(f"Node didn't have enough resource: {message}")
+    assert explained(pod).next_step.startswith(step)
+
+
+@pytest.mark.parametrize(("cpu", "shortfall"), [("2800m", {"cpu": 0.3}), ("1", {}), ("500m", {})])
+def test_figures_about_an_earlier_request_are_brought_up_to_date(cpu, shortfall):
+    pod = running().resized(cpu="3").deferred()
+    assert explained(pod, pod.resized(cpu=cpu)).shortfall == shortfall
+    assert explained(pod.resized(cpu=cpu)).shortfall == shortfall
 
 
 def test_a_pod_larger_than_its_node_is_not_told_to_free_anything():
@@ -73,16 +92,65 @@ def test_a_silent_kubelet_is_named_with_its_version():
     assert "(v1.34.3) on node-1" in explained(node(), running().resized(cpu="1")).next_step
 
 
-def test_fractional_bytes_show_the_value_at_fault():
+def test_rounding_is_never_shown_as_a_change():
     pod = running(memory="107374182400m").applied(memory="107374183").in_progress()
-    assert explained(pod).changes == ["memory 107374183 -> 107374182400m"]
+    assert (explained(pod).changes, "volume" in explained(pod).why) == ([], False)
+
+
+def test_only_what_was_asked_for_is_a_change():
+    pod = running().applied(memory="/200Mi")
+    observer = Observer(pod, pod.resized(cpu="1"))
+    assert observer.explanations()[0].changes == ["cpu 500m -> 1"]
+    assert observer.scrape().select("container_actual_limits") == []
+
+
+def with_a_proxy(pod):
+    proxy = running()
+    pod["spec"]["containers"].append(proxy.container | {"name": "proxy"})
+    pod["status"]["containerStatuses"].append(proxy.container_status | {"name": "proxy"})
+    return pod
+
+
+OLD = running(kubelet="1.31")
+
+
+@pytest.mark.parametrize(
+    ("pod", "step"),
+    [
+        (running().resized(memory="32Mi/64Mi").failing(), "memory limit of container app,"),
+        (running().resized(memory="0.1Gi").in_progress(), "Resize container app to"),
+        (running().resized(memory="1").infeasible("swap"), "RestartContainer for container app."),
+        (OLD.resized(cpu="4m/7m").applied(cpu="/10m").in_progress(), "of container app to 10m"),
+        (OLD.resized(cpu="1m").applied(cpu="2m").in_progress(), "or its request to 2m"),
+        (OLD.resized(cpu="1m").in_progress(), "check the container runtime"),
+    ],
+)
+def test_a_remedy_names_its_container(pod, step):
+    assert step in explained(with_a_proxy(pod)).next_step
+
+
+@pytest.mark.parametrize("answer", ["in_progress", "failing", "infeasible"])
+def test_a_condition_with_no_change_of_cpu_or_memory_says_so(answer):
+    volume_resized = running().edit(metadata={"generation": 2})
+    assert "No change of CPU or memory" in explained(getattr(volume_resized, answer)()).why
+    assert "No change" not in explained(getattr(running().resized(cpu="1"), answer)()).why
+
+
+def test_a_pod_with_hundreds_of_containers_is_capped():
+    pod = running().resized(cpu="1/2").in_progress()
+    for part in (pod["spec"]["containers"], pod["status"]["containerStatuses"]):
+        part[:] = [part[0] | {"name": f"c{number}"} for number in range(500)]
+    observer = Observer(pod)
+    assert observer.explanations()[0].changes[-2:] == ["c9: cpu limit 1 -> 2", "and 980 more"]
+    assert len(observer.scrape().select("container_desired_limits")) == 10
+    assert observer.scrape().value("namespace_unmet_requests", resource="cpu") == 250
 
 
 @pytest.mark.parametrize(
     ("manager", "answer", "expected"),
     [
-        ("updater", "deferred", "after 5 minutes"),
-        ("updater", "in_progress", "after an hour"),
+        ("updater", "deferred", "within 5 minutes"),
+        ("updater", "in_progress", "within an hour"),
         ("updater", "infeasible", "at once"),
         ("updater", "failing", "at once"),
         ("updater", "edit", None),

@@ -4,6 +4,7 @@ import pytest
 
 from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.kube.selector import LabelSelector
+from kube_resize_exporter.report.explain import describe
 from tests.support.kubelet import DEFERRED
 from tests.support.observer import Observer
 from tests.support.pods import resources, running
@@ -36,7 +37,7 @@ class TestStarting:
     @pytest.mark.parametrize(
         "change",
         [
-            {"spec": {"nodeName": None}},
+            {"spec": {"nodeName": None}, "status": {"phase": "Pending", "containerStatuses": []}},
             {"status": {"containerStatuses": [{"name": "app"}]}},
             {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}},
             {"status": {"phase": "Succeeded"}},
@@ -82,14 +83,26 @@ class TestCompleting:
         observer.see(observer.see(pod.in_progress()).applied(memory="/999997440"))
         assert observer.counters == {"started": 1, "completed": 1}
 
-    def test_an_observed_generation_also_vouches_for_an_altered_value(self):
-        observer, pod = requested()
+    @KUBELETS
+    def test_without_a_condition_a_value_that_moved_is_the_sign(self, kubelet):
+        observer, pod = requested(kubelet, cpu="/2")
         observer.see(pod.applied(cpu="/1990m"))
         assert observer.counters == {"started": 1, "completed": 1}
 
-    def test_without_the_kubelets_word_the_values_must_match(self):
-        observer, pod = requested("1.33")
-        observer.see(pod.applied(cpu="/1990m"))
+    def test_so_is_a_new_allocation(self):
+        observer, pod = requested()
+        observer.see(pod.allocated())
+        assert observer.counters == {"started": 1, "completed": 1}
+
+    def test_an_observed_generation_alone_proves_nothing(self):
+        observer, pod = requested(cpu="/2")
+        observer.see(pod.observed())
+        assert observer.states == {"proposed": 10}
+
+    def test_nor_does_the_previous_request_landing(self):
+        observer, first = requested("1.33", cpu="/2")
+        second = observer.see(first.resized(cpu="/3"))
+        observer.see(second.applied(cpu="/2"))
         assert observer.states == {"proposed": 10}
 
     def test_a_vanished_pending_condition_vouches_for_nothing(self):
@@ -105,10 +118,11 @@ class TestCompleting:
         observer.see(same_to_the_kernel.applied())
         assert observer.counters == {"started": 1, "completed": 1}
 
-    def test_not_while_the_observed_generation_lags(self):
+    @pytest.mark.parametrize(("limit", "states"), [("/2", {}), ("/1990m", {"proposed": 10})])
+    def test_while_the_observed_generation_lags_the_values_must_match(self, limit, states):
         observer, pod = requested()
-        observer.see(pod.applied().edit(status={"observedGeneration": 1}))
-        assert observer.states == {"proposed": 10}
+        observer.see(pod.applied(cpu=limit).edit(status={"observedGeneration": 1}))
+        assert observer.states == states
 
     def test_an_error_that_clears_completes(self):
         observer, pod = requested(cpu=None, memory="32Mi/64Mi")
@@ -152,6 +166,21 @@ class TestNewRequests:
         assert observer.states == {"in_progress": 12}
         observer.see(pod.applied())
         assert (observer.counters, observer.states) == ({"started": 1, "reverted": 1}, {})
+
+    def test_a_revert_is_one_although_the_runtime_alters_the_value(self):
+        pod = running().applied(cpu="/990m")
+        there = pod.resized(cpu="2/2")
+        observer = Observer(pod, there, there.resized(cpu="500m/1"))
+        assert (observer.counters, observer.states) == ({"started": 1, "reverted": 1}, {})
+
+    def test_a_change_runs_from_actual_and_never_from_a_size_that_was_only_asked(self):
+        observer, pod = deferred()
+        observer.see(observer.see(pod.resized(cpu="1")).applied())
+        assert describe(observer.cluster.snapshot(0).counts.history[0].event.changes) == [
+            "cpu 500m -> 1",
+            "cpu limit 1 -> 2",
+        ]
+        assert observer.scrape().by("direction", "changes_total") == {"increase": 4}
 
     def test_allocated_plays_no_part_in_a_revert(self):
         observer, pod = requested()
@@ -279,13 +308,42 @@ class TestFirstSight:
         ("pod", "states"),
         [
             (running().resized(cpu="/2", when=5), {"proposed": 5}),
-            (running().resized(cpu="/2"), {}),
+            (running().resized(cpu="/2"), {"proposed": 9}),
             (running().resized(cpu="/2", when=5).observed(), {}),
         ],
-        ids=["lagging", "no resize entry", "observed"],
+        ids=["lagging", "no managedFields", "observed"],
     )
     def test_limits_differing_from_desired(self, pod, states):
         assert Observer(pod, at=9).states == states
+
+    @pytest.mark.parametrize(
+        "metadata",
+        [{"generation": 1}, {"annotations": {"kubernetes.io/config.mirror": "5f1c"}}],
+        ids=["generation 1", "mirror"],
+    )
+    def test_a_pod_that_was_never_resized_has_a_state_only_while_a_condition_shows(self, metadata):
+        defaulted = running().resized(cpu="1/2").edit(metadata=metadata)
+        shown = defaulted.edit(
+            status={"conditions": running().in_progress()["status"]["conditions"]}
+        )
+        observer = Observer(shown)
+        assert (observer.states, observer.explanations()[0].changes) == ({"in_progress": 0}, [])
+        observer.see(defaulted)
+        assert (observer.states, observer.counters, Observer(defaulted).states) == ({}, {}, {})
+
+    def test_a_host_clusters_defaults_hold_nothing_up(self):
+        def on_host(pod):
+            pod.container_status["allocatedResources"]["memory"] = "128Mi"
+            pod.container_status["resources"] |= {"limits": {"memory": "512Mi"}}
+            return pod
+
+        pod = on_host(running(cpu="1", memory=None).edit(metadata={"generation": 2}))
+        observer = Observer(pod)
+        assert observer.states == {}
+        pod = observer.see(pod.resized(cpu="2"))
+        assert observer.explanations()[0].changes == ["cpu 1 -> 2"]
+        observer.see(on_host(pod.applied()))
+        assert observer.counters == {"started": 1, "completed": 1}
 
     def test_a_new_pod_that_shows_in_progress_for_one_event_moves_no_counter(self):
         observer = Observer(running().in_progress())
@@ -358,6 +416,11 @@ class TestGaps:
         observer = Observer(pod)
         observer.relist(pod.resized(cpu="2/2").applied(), at=100)
         assert (observer.counters, observer.states) == ({"started": 1, "completed": 1}, {})
+
+    def test_one_whose_only_sign_was_in_the_gap_ends_as_unknown(self):
+        observer, pod = requested(cpu="/2")
+        observer.relist(pod.applied(cpu="/1"), at=100)  # As on a node without CPU quotas.
+        assert (observer.counters, observer.states) == ({"started": 1, "unknown": 1}, {})
 
     def test_a_resize_that_spans_a_gap_keeps_its_duration(self):
         observer, pod = deferred()

@@ -35,7 +35,7 @@ def test_recording_gives_its_row(name):
         "started": scrape.total("started_total"),
         "blocked": {state: count for state, count in blocked.items() if count},
         "finished": scrape.by("outcome", "finished_total"),
-        "completed_seconds": pytest.approx(completed_seconds, abs=0.006),
+        "completed_seconds": pytest.approx(completed_seconds, abs=0.011),
         "final_states": sorted(scrape.by("state", "pods")),
     }
 

@@ -1,0 +1,30 @@
+"""All that a snapshot has to say about pods: the JSON's body, and the table's rows."""
+
+import msgspec
+
+from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.report.explain import Explanation, explain_all, timestamp
+from kube_resize_exporter.report.limit_gaps import LimitGap, explain_limit_gaps
+
+
+class Findings(msgspec.Struct, frozen=True, kw_only=True):
+    """Its field names are a public interface."""
+
+    time: str
+    stale: bool | msgspec.UnsetType = msgspec.UNSET  # Only a watch can be.
+    resizes: list[Explanation]
+    limit_gaps: list[LimitGap]
+
+
+def findings_in(snapshot: Snapshot, namespace: str = "", state: str = "") -> Findings:
+    return Findings(
+        time=timestamp(snapshot.time),
+        resizes=explain_all(snapshot, namespace, state),
+        limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace),
+    )
+
+
+def as_served(snapshot: Snapshot, namespace: str, state: str) -> bytes:
+    stale = any(watch.resource == "pods" for watch in snapshot.stale)
+    findings = findings_in(snapshot, namespace, state)
+    return msgspec.json.encode(msgspec.structs.replace(findings, stale=stale))

@@ -1,0 +1,39 @@
+"""Words the resizes that the kubelet reported as done, and that did not take effect."""
+
+import msgspec
+
+from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.report.explain import describe
+from kube_resize_exporter.resize.observation import PodObservation
+from kube_resize_exporter.resources.quantity import in_units
+from kube_resize_exporter.vocabulary import NOT_EFFECTIVE, Resource
+
+
+class LimitGap(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """One entry of `limit_gaps` in the JSON. Its field names are a public interface."""
+
+    namespace: str
+    pod: str
+    uid: str
+    node: str
+    workload_type: str
+    workload: str
+    gap: dict[Resource, float]
+    changes: list[str]
+    why: str
+    next_step: str
+
+
+def explain_limit_gaps(snapshot: Snapshot, namespace: str = "") -> list[LimitGap]:
+    return [_explain(seen) for seen in snapshot.limit_gaps if namespace in ("", seen.ref.namespace)]
+
+
+def _explain(seen: PodObservation) -> LimitGap:
+    limits = seen.shape.limits_left_behind
+    return LimitGap(
+        **seen.ref._asdict(),
+        gap={limit.resource: in_units(limit.resource, limit.growth) for limit in limits},
+        changes=describe(limits),
+        why=NOT_EFFECTIVE.why,
+        next_step=NOT_EFFECTIVE.remedy,
+    )

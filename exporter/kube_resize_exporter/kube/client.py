@@ -7,11 +7,13 @@ from typing import Self, TypeVar
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.kube.credentials import Access, Credentials
 from kube_resize_exporter.kube.decode import decode_status
 from kube_resize_exporter.kube.errors import ApiError, Reason, error_from
+from kube_resize_exporter.kube.proxy import SOCKS_SCHEMES
 from kube_resize_exporter.version import VERSION
 
 _CONNECT_SECONDS = 10
@@ -28,21 +30,20 @@ class Client:
     def __init__(self, credentials: Credentials, *, compress: bool = False) -> None:
         """Compression helps over a slow link, and costs both ends CPU inside a cluster."""
         self._credentials = credentials
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),  # Each watch holds a connection.
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={
-                "Accept": "application/json",
-                "Accept-Encoding": "gzip" if compress else "identity",
-                "User-Agent": f"kube-resize-exporter/{VERSION}",
-            },
-        )
+        self._compress = compress
+        self._sessions: dict[URL | None, aiohttp.ClientSession] = {}  # By SOCKS proxy.
 
     async def __aenter__(self) -> Self:
+        if self._credentials.interactive:  # Now, before a spinner can draw over a plugin's prompt.
+            try:
+                await self._credentials.get()
+            except ApiError as error:
+                raise UserError(str(error)) from None
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+        for session in self._sessions.values():
+            await session.close()
 
     async def get(self, path: str, query: Mapping[str, str] | None = None) -> bytes:
         async with self.open(path, query) as response:
@@ -70,16 +71,17 @@ class Client:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response, which may stay open for ever but not silent past `silence`."""
         access = await self._access()
+        socks = access.proxy if access.proxy and access.proxy.scheme in SOCKS_SCHEMES else None
+        encoding = "gzip" if self._compress and access.may_compress else "identity"
         try:
-            async with self._session.request(
+            async with self._session(socks).request(
                 "GET" if body is None else "POST",
                 access.server / path.lstrip("/"),
                 params=query,
                 json=body,
-                headers=access.headers,
+                headers=[*access.headers, ("Accept-Encoding", encoding)],
                 ssl=access.tls,
-                server_hostname=access.tls_server_name,
-                proxy=access.proxy,
+                proxy=None if socks else access.proxy,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS, sock_read=silence),
             ) as response:
@@ -88,19 +90,42 @@ class Client:
                 yield response
         except ApiError as error:
             if error.reason is Reason.UNAUTHORIZED:
-                self._credentials.forget()
+                self._credentials.forget(access)
+                if access.if_refused:
+                    raise ApiError(error.reason, f"{error}; {access.if_refused}") from None
             raise
         except TimeoutError:
-            raise ApiError(Reason.TIMEOUT, f"no answer from {access.server} in time") from None
+            raise ApiError(Reason.TIMEOUT, f"no answer from {access.route} in time") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            message = f"cannot reach {access.server}: {_cause(error)}"
+            message = f"cannot reach {access.route}: {_cause(error)}"
             raise ApiError(Reason.CONNECTION, message) from None
+
+    def _session(self, socks: URL | None) -> aiohttp.ClientSession:
+        if socks not in self._sessions:
+            self._sessions[socks] = aiohttp.ClientSession(
+                connector=_connector(socks),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={
+                    "Accept": "application/json",
+                    "User-Agent": f"kube-resize-exporter/{VERSION}",
+                },
+            )
+        return self._sessions[socks]
 
     async def _access(self) -> Access:
         try:
             return await self._credentials.get()
         except UserError as error:  # A file caught in the middle of its rotation, for example.
             raise ApiError(Reason.CREDENTIALS, str(error)) from None
+
+
+def _connector(socks: URL | None) -> aiohttp.TCPConnector:
+    """Without a limit, since each watch holds a connection."""
+    if socks is None:
+        return aiohttp.TCPConnector(limit=0)
+    from kube_resize_exporter.kube.socks import SocksConnector
+
+    return SocksConnector(socks, limit=0)
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:

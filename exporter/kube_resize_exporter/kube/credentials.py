@@ -1,114 +1,173 @@
 """Where the API server is and how to prove who we are, read again as credentials rotate."""
 
 import asyncio
+import base64
+import logging
 import ssl
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from urllib.parse import quote
 
-from kubernetes.aio import config
-from kubernetes.aio.client import Configuration
 from yarl import URL
 
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.kube.errors import ApiError
-from kube_resize_exporter.kube.exec_plugin import run_plugin
+from kube_resize_exporter.kube.exec_plugin import Issued, run_plugin
 from kube_resize_exporter.kube.kubeconfig import Context, find_kubeconfigs, read_context
+from kube_resize_exporter.kube.kubeconfig_schema import Cluster, User
+from kube_resize_exporter.kube.tls import client_context
+
+log = logging.getLogger(__name__)
 
 # As client-go does for token files. The kubelet rotates a token minutes before it expires.
 _MAX_AGE_SECONDS = 60
+# A refresh token may be good only once, so to spend it would log kubectl out.
+_OIDC_ADVICE = "run kubectl once to refresh the OIDC login"
 
 
 @dataclass(frozen=True, repr=False)
 class Access:
     server: URL
-    headers: dict[str, str]
-    tls: ssl.SSLContext
-    tls_server_name: str | None
-    proxy: str | None
+    proxy: URL | None
+    tls: ssl.SSLContext | bool
+    headers: list[tuple[str, str]]
+    may_compress: bool
+    if_refused: str
+
+    @property
+    def route(self) -> str:
+        """For messages, so without the proxy's login."""
+        return f"{self.server} through {self.proxy.origin()}" if self.proxy else str(self.server)
 
 
 class Credentials:
-    def __init__(self, kubeconfig: Path | None = None, context: str | None = None) -> None:
+    def __init__(
+        self,
+        kubeconfig: Path | None = None,
+        context: str | None = None,
+        *,
+        interactive: bool = False,
+    ) -> None:
+        """`interactive` is for terminal commands: a plugin may then talk to the user."""
+        self.interactive = interactive
         self._paths = find_kubeconfigs(kubeconfig, context)
-        # Pinned, so that `kubectl config use-context` cannot move us to another cluster.
-        self._context = read_context(self._paths, context).name if self._paths else None
+        self._context = self._read(context)
         self._access: Access | None = None
-        self._expires = 0.0
+        self._issued: Issued | None = None
+        self._reread_at = time.monotonic() + _MAX_AGE_SECONDS
         self._lock = asyncio.Lock()
 
     async def get(self) -> Access:
         """Raises UserError for a broken configuration, and ApiError if a plugin fails."""
         async with self._lock:
-            if self._access is None or time.monotonic() >= self._expires:
-                self._access = await self._load()
-                self._expires = time.monotonic() + _MAX_AGE_SECONDS
+            if time.monotonic() >= self._reread_at:
+                self._reread()
+            if self._issued and time.time() >= self._issued.expires:
+                self._access = self._issued = None
+            if self._access is None:
+                try:
+                    self._access = await self._load(self._context)
+                except (OSError, ValueError, TypeError) as error:
+                    self._issued, self._reread_at = None, 0
+                    source = f"context {self._context.name!r}"
+                    raise UserError(f"cannot load the credentials of {source}: {error}") from None
             return self._access
 
-    def forget(self) -> None:
+    def forget(self, refused: Access) -> None:
+        """Many requests may be refused at once, and only the first calls for a new login."""
+        if refused is self._access:
+            self._issued, self._reread_at = None, 0
+
+    def _read(self, name: str | None) -> Context:
+        return read_context(self._paths, name) if self._paths else _service_account()
+
+    def _reread(self) -> None:
         self._access = None
-
-    async def _load(self) -> Access:
-        settings = Configuration()
-        settings.proxy = None
+        self._reread_at = time.monotonic() + _MAX_AGE_SECONDS
+        if any(path.is_fifo() for path in self._paths):  # As from `--kubeconfig <(...)`.
+            return
         try:
-            if self._paths:
-                await _load_context(read_context(self._paths, self._context), settings)
-            else:
-                config.load_incluster_config(settings, try_refresh_token=False)
-            return _access(settings)
-        except (UserError, ApiError):
-            raise
-        except (config.ConfigException, OSError) as error:
-            raise UserError(f"cannot load the credentials of {self._source}: {error}") from None
-        except Exception as error:  # The library raises many kinds, whose text may quote a secret.
-            problem = type(error).__name__
-            raise UserError(
-                f"the credentials of {self._source} are malformed ({problem})"
-            ) from None
+            # By name, so that `kubectl config use-context` cannot move us to another cluster.
+            context = self._read(self._context.name)
+        except UserError as error:
+            log.warning("going on with the credentials read before: %s", error)
+            return
+        if context != self._context:
+            self._context, self._issued = context, None
 
-    @property
-    def _source(self) -> str:
-        return f"context {self._context!r}" if self._paths else "the pod's service account"
-
-
-async def _load_context(context: Context, settings: Any) -> None:
-    user = dict(context.user)
-    if "exec" in user:
-        del user["exec"]
-        user |= await run_plugin(context)
-    elif "tokenFile" in user:  # The library prefers a token beside it, but it is this that rotates.
-        user["token"] = await asyncio.to_thread(Path(user.pop("tokenFile")).read_text, "utf-8-sig")
-    document = {
-        "contexts": [{"name": context.name, "context": {"cluster": "cluster", "user": "user"}}],
-        "clusters": [{"name": "cluster", "cluster": context.cluster}],
-        # The library cannot do without a user entry, even an anonymous one.
-        "users": [{"name": "user", "user": user or {"token": ""}}],
-    }
-    await config.load_kube_config_from_dict(document, context.name, settings)
+    async def _load(self, context: Context) -> Access:
+        user, cluster = context.user, context.cluster
+        headers = list(_impersonation(user))
+        tls: ssl.SSLContext | bool = True
+        if context.server.scheme == "https":  # No credential is sent in the clear.
+            authorization, key_pair = _authorization(user), user.key_pair()
+            if user.exec and not (authorization or key_pair):
+                self._issued = self._issued or await run_plugin(
+                    user.exec, cluster, interactive=self.interactive
+                )
+                authorization, key_pair = _bearer(self._issued.token), self._issued.key_pair
+            if authorization:
+                headers.append(("Authorization", authorization))
+            tls = client_context(cluster, key_pair)
+        if not all(value.isprintable() for _, value in headers):
+            raise ValueError("the token or a name holds a line break or a control character")
+        return Access(
+            server=context.server,
+            proxy=context.proxy,
+            tls=tls,
+            headers=headers,
+            may_compress=not cluster.disable_compression,
+            if_refused=_OIDC_ADVICE if user.auth_provider else "",
+        )
 
 
-def _access(settings: Any) -> Access:
-    # Not create_default_context(): from Python 3.13 it rejects the CAs of older clusters.
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if not settings.verify_ssl:
-        tls.check_hostname = False
-        tls.verify_mode = ssl.CERT_NONE
-    elif settings.ssl_ca_cert:
-        tls.load_verify_locations(settings.ssl_ca_cert)
-    elif settings.host.startswith("https"):
-        tls.load_default_certs()
-    if settings.cert_file:
-        tls.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    scheme, _, token = settings.api_key.get("BearerToken", "").partition(" ")
-    token = token.strip()
-    if not token.isprintable():
-        raise config.ConfigException("the token holds a line break or a control character")
-    return Access(
-        server=URL(settings.host).with_user(None),
-        headers={"Authorization": f"{scheme.capitalize()} {token}"} if token else {},
-        tls=tls,
-        tls_server_name=settings.tls_server_name,
-        proxy=settings.proxy,
-    )
+def _service_account() -> Context:
+    # Imported here because it takes a second, and only a pod needs it.
+    from kubernetes.aio import client, config
+
+    settings = client.Configuration()
+    try:
+        config.load_incluster_config(settings, try_refresh_token=False)
+        server = URL(settings.host)
+    except (config.ConfigException, OSError, ValueError) as error:
+        problem = f"cannot load the credentials of the pod's service account: {error}"
+        raise UserError(problem) from None
+    cluster = Cluster(server=settings.host, certificate_authority=settings.ssl_ca_cert)
+    user = User(token=settings.api_key["BearerToken"].partition(" ")[2])
+    # A proxy that is injected into every pod seldom leads back to the cluster's own address.
+    return Context("in-cluster", cluster, user, server, proxy=None)
+
+
+def _authorization(user: User) -> str:
+    if user.token_file:  # Before a token beside it, because it is the file that rotates.
+        try:
+            return _bearer(Path(user.token_file).read_text("utf-8-sig"))
+        except OSError:
+            if not user.token:
+                raise
+    if user.token:
+        return _bearer(user.token)
+    if user.username:
+        return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
+    if user.auth_provider:
+        if not (token := user.auth_provider.config.get("id-token")):
+            raise ValueError(f"there is no id-token; {_OIDC_ADVICE}")
+        return _bearer(token)
+    return ""
+
+
+def _bearer(token: str | None) -> str:
+    return f"Bearer {token.strip()}" if token else ""
+
+
+def _impersonation(user: User) -> Iterator[tuple[str, str]]:
+    if user.as_user:
+        yield "Impersonate-User", user.as_user
+    if user.as_uid:
+        yield "Impersonate-Uid", user.as_uid
+    for group in user.as_groups:
+        yield "Impersonate-Group", group
+    for key, values in user.as_user_extra.items():
+        for value in values:
+            yield f"Impersonate-Extra-{quote(key, safe='')}", value

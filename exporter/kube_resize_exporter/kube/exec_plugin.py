@@ -4,70 +4,116 @@ The client library's runner has no deadline, and answers a failure by going on a
 """
 
 import asyncio
-import base64
-import json
+import math
 import os
+import shutil
+import signal
+from contextlib import suppress
+from datetime import datetime
 from subprocess import DEVNULL, PIPE
+from typing import Annotated, Any
+
+import msgspec
 
 from kube_resize_exporter.kube.errors import ApiError, Reason
-from kube_resize_exporter.kube.kubeconfig import Context, Entry
+from kube_resize_exporter.kube.kubeconfig_schema import Cluster, Plugin
 
 _DEADLINE_SECONDS = 60
-_SHARED_CLUSTER_FIELDS = (
-    "server",
-    "tls-server-name",
-    "insecure-skip-tls-verify",
-    "certificate-authority-data",
-    "proxy-url",
-)
+_EXTENSION = "client.authentication.k8s.io/exec"
 
 
-async def run_plugin(context: Context) -> Entry:
-    """The credential that the plugin prints, as the fields of a kubeconfig user."""
-    plugin = context.user["exec"]
-    command = [plugin["command"], *map(str, plugin.get("args") or ())]
+class Issued(msgspec.Struct, rename="camel"):
+    token: str | None = None
+    client_certificate_data: str | None = None
+    client_key_data: str | None = None
+    expiration_timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
 
-    def failure(what: str) -> ApiError:
-        # Never its output: that may hold a credential.
-        return ApiError(Reason.CREDENTIALS, f"the credential plugin {command[0]} {what}")
+    @property
+    def key_pair(self) -> bytes:
+        parts = filter(None, [self.client_key_data, self.client_certificate_data])
+        return "\n".join(parts).encode()
 
+    @property
+    def expires(self) -> float:
+        return self.expiration_timestamp.timestamp() if self.expiration_timestamp else math.inf
+
+
+class _Answer(msgspec.Struct, rename="camel"):
+    api_version: str
+    status: Issued
+
+
+async def run_plugin(plugin: Plugin, cluster: Cluster, *, interactive: bool) -> Issued:
+    """With `interactive`, somebody reads standard error and may take their time to log in."""
+    may_ask = interactive and plugin.interactive_mode != "Never" and os.isatty(0)
+    if plugin.interactive_mode == "Always" and not may_ask:
+        raise _failure(plugin, "needs a terminal: its interactiveMode is Always")
+    output = await _output(plugin, _environment(plugin, cluster, may_ask), interactive, may_ask)
+    with suppress(ValueError, RecursionError):
+        answer = msgspec.json.decode(output, type=_Answer)
+        if answer.api_version != plugin.api_version:
+            raise _failure(plugin, f"did not answer in the kubeconfig's {plugin.api_version}")
+        if answer.status.token or answer.status.key_pair:
+            return answer.status
+    raise _failure(plugin, "printed no ExecCredential with a token or a certificate")
+
+
+async def _output(plugin: Plugin, env: dict[str, str], interactive: bool, may_ask: bool) -> bytes:
     try:
         process = await asyncio.create_subprocess_exec(
-            *command, env=_environment(context), stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL
+            shutil.which(plugin.command) or plugin.command,  # Our PATH, not the one in its `env`.
+            *plugin.args,
+            env=env,
+            stdin=None if may_ask else DEVNULL,
+            stdout=PIPE,
+            stderr=None if interactive else DEVNULL,
+            start_new_session=not interactive,  # No terminal, and its children can be ended too.
         )
     except OSError as error:
-        raise failure(f"cannot be run: {error.strerror}") from None
+        hint = " ".join(plugin.install_hint.split())
+        raise _failure(plugin, f"cannot be run: {error.strerror}. {hint}".rstrip(". ")) from None
     try:
-        async with asyncio.timeout(_DEADLINE_SECONDS):
+        async with asyncio.timeout(None if interactive else _DEADLINE_SECONDS):
             output, _ = await process.communicate()
-    except TimeoutError:
-        raise failure(f"gave no answer in {_DEADLINE_SECONDS} s") from None
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
+    except (TimeoutError, asyncio.CancelledError) as error:
+        with suppress(ProcessLookupError):
+            if interactive:
+                process.terminate()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+        with suppress(TimeoutError):  # The wait lasts while any child of its holds the pipe.
+            await asyncio.wait_for(process.wait(), 1)
+        if isinstance(error, TimeoutError):
+            raise _failure(plugin, f"gave no answer in {_DEADLINE_SECONDS} s") from None
+        raise
     if process.returncode:
-        raise failure(f"exited with status {process.returncode}; run it by hand to see why")
-    try:
-        return _as_user(json.loads(output)["status"])
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise failure("printed no ExecCredential with a token or a certificate") from None
+        advice = "" if interactive else "; run it by hand to see why"
+        raise _failure(plugin, f"exited with status {process.returncode}{advice}")
+    return output
 
 
-def _environment(context: Context) -> dict[str, str]:
-    plugin = context.user["exec"]
-    spec: Entry = {"interactive": False}
-    if plugin.get("provideClusterInfo"):
-        spec["cluster"] = {k: v for k, v in context.cluster.items() if k in _SHARED_CLUSTER_FIELDS}
-    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-    configured = {item["name"]: str(item["value"]) for item in plugin.get("env") or ()}
-    return {**os.environ, **configured, "KUBERNETES_EXEC_INFO": json.dumps(request)}
+def _failure(plugin: Plugin, what: str) -> ApiError:
+    # Never its output: that may hold a credential.
+    return ApiError(Reason.CREDENTIALS, f"the credential plugin {plugin.command} {what}")
 
 
-def _as_user(status: Entry) -> Entry:
-    if status.get("token"):
-        return {"token": status["token"]}
-    return {
-        "client-certificate-data": base64.b64encode(status["clientCertificateData"].encode()),
-        "client-key-data": base64.b64encode(status["clientKeyData"].encode()),
+def _environment(plugin: Plugin, cluster: Cluster, may_ask: bool) -> dict[str, str]:
+    spec: dict[str, Any] = {"interactive": may_ask}
+    if plugin.provide_cluster_info:
+        spec["cluster"] = _cluster_info(cluster)
+    request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
+    configured = {variable.name: variable.value for variable in plugin.env}
+    return os.environ | configured | {"KUBERNETES_EXEC_INFO": msgspec.json.encode(request).decode()}
+
+
+def _cluster_info(cluster: Cluster) -> dict[str, Any]:
+    fields = {
+        "server": cluster.server,
+        "tls-server-name": cluster.tls_server_name,
+        "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
+        "certificate-authority-data": cluster.authority(),
+        "proxy-url": cluster.proxy_url,
+        "disable-compression": cluster.disable_compression,
     }
+    config = next((e.extension for e in cluster.extensions if e.name == _EXTENSION), None)
+    return {name: value for name, value in fields.items() if value} | {"config": config}

@@ -1,29 +1,55 @@
 """Finds and merges kubeconfig files as kubectl does, and picks one context out of them.
 
-The client library's own merger puts whole user entries, tokens included, in its error messages.
+The client library's own loader quotes tokens in its errors, leaves inline keys on disk, and spends
+an OIDC refresh token without saving the next.
 """
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
+from yarl import URL
 
 from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.kube.kubeconfig_schema import Cluster, User
+from kube_resize_exporter.kube.proxy import choose_proxy, parse_url
 
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _ACCOUNT_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
 
-Entry = dict[str, Any]
+_Fields = dict[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
 class Context:
     name: str
-    cluster: Entry
-    user: Entry
+    cluster: Cluster
+    user: User
+    server: URL
+    proxy: URL | None
+
+
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml's parser, of which kubectl's is a port, so the two agree on tabs and encodings.
+
+    The composer is Python's, since deep nesting overflows the stack of the one in C.
+    """
+
+    def __init__(self, stream: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, stream)
+        yaml.composer.Composer.__init__(self)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """kubectl writes `env: null` and the like, and reads them as absent."""
+        mapping = super().construct_mapping(node, deep)
+        return {key: value for key, value in mapping.items() if value is not None}
+
+
+for _tag in ("timestamp", "value"):  # A date, or a lone `=`, is text to kubectl.
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def find_kubeconfigs(explicit: Path | None, context: str | None) -> list[Path]:
@@ -57,22 +83,31 @@ def read_context(paths: list[Path], name: str | None) -> Context:
     if name not in contexts:
         problem = f"has no context {name!r}" if name else "sets no current-context"
         raise UserError(f"{where} {problem}; --context can be: {', '.join(contexts) or 'nothing'}")
-    cluster, user = (str(contexts[name].get(part) or "") for part in ("cluster", "user"))
-    if not str(clusters.get(cluster, {}).get("server")).startswith(("https://", "http://")):
-        raise UserError(f"{where} gives no http or https server for cluster {cluster!r}")
-    if user and user not in users:
-        raise UserError(f"{where} has no user {user!r}")
-    return Context(name, clusters[cluster], users.get(user, {}))
+    cluster_name, user_name = (str(contexts[name].get(part, "")) for part in ("cluster", "user"))
+    if cluster_name not in clusters:
+        raise UserError(f"{where} has no cluster {cluster_name!r}")
+    try:
+        cluster = msgspec.convert(clusters[cluster_name], Cluster)
+        server = parse_url(cluster.server, "server", ("https", "http")).with_user(None)
+        proxy = choose_proxy(server, cluster.proxy_url)
+    except ValueError as error:
+        raise UserError(f"{where}, cluster {cluster_name!r}: {error}") from None
+    if user_name and user_name not in users and server.scheme == "https":
+        raise UserError(f"{where} has no user {user_name!r}")
+    try:
+        user = msgspec.convert(users.get(user_name, {}), User)
+    except ValueError as error:
+        raise UserError(f"{where}, user {user_name!r}: {error}") from None
+    return Context(name, cluster, user, server, proxy)
 
 
 def _is_there(path: Path) -> bool:
     return os.access(path, os.F_OK)  # Path.exists() raises in a directory that we may not enter.
 
 
-def _read(path: Path) -> Entry:
+def _read(path: Path) -> _Fields:
     try:
-        raw = path.read_bytes()
-        config = yaml.safe_load(raw.decode(json.detect_encoding(raw))) or {}
+        config = next(yaml.load_all(path.read_bytes(), _Loader), None) or {}
     except OSError as error:
         raise UserError(f"cannot read kubeconfig {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
@@ -85,23 +120,25 @@ def _read(path: Path) -> Entry:
     return config
 
 
-def _merge(files: dict[Path, Entry], kind: str) -> dict[str, Entry]:
+def _merge(files: dict[Path, _Fields], kind: str) -> dict[str, _Fields]:
     """The entries of one kind by name. The first file that has a name wins."""
-    merged: dict[str, Entry] = {}
+    merged: dict[str, _Fields] = {}
     for path, config in files.items():
+        listed = config.get(f"{kind}s", ())
         try:
-            for named in config.get(f"{kind}s") or ():
-                merged.setdefault(str(named["name"]), _anchor(named.get(kind) or {}, path.parent))
-        except (TypeError, KeyError, AttributeError):
+            entries = {str(e.get("name", "")): _anchor(e.get(kind, {}), path) for e in listed}
+        except (TypeError, AttributeError):
             raise UserError(f"kubeconfig {path} has a malformed entry under {kind}s") from None
+        if len(entries) < len(listed):
+            raise UserError(f"kubeconfig {path} has two {kind}s of one name")
+        merged = entries | merged
     return merged
 
 
-def _anchor(entry: Entry, directory: Path) -> Entry:
+def _anchor(entry: _Fields, file: Path) -> _Fields:
     """Paths in a kubeconfig are relative to the file that holds them."""
-    entry = {field: value for field, value in entry.items() if value not in (None, "")}
-    entry |= {field: str(directory / entry[field]) for field in _PATH_FIELDS if field in entry}
-    if "exec" in entry and os.sep in entry["exec"]["command"]:
-        command = directory.absolute() / entry["exec"]["command"]
-        entry["exec"] = {**entry["exec"], "command": str(command)}
-    return entry
+    directory = file.parent.absolute()
+    paths = {field: str(directory / entry[field]) for field in _PATH_FIELDS if entry.get(field)}
+    if os.sep in (command := entry.get("exec", {}).get("command", "")):
+        entry = entry | {"exec": entry["exec"] | {"command": str(directory / command)}}
+    return entry | paths

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import sys
 import time
 from pathlib import Path
@@ -12,11 +13,14 @@ from kube_resize_exporter.cluster.scope import Scope, Settings
 from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.durations import format_duration
+from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.inputs.files import SavedEvent, read_file, replay
 from kube_resize_exporter.kube.schema import Pod
 from kube_resize_exporter.logs import log_skip
 from kube_resize_exporter.report.findings import findings_in
 from kube_resize_exporter.report.table import print_table, rows_of
+
+log = logging.getLogger(__name__)
 
 
 def from_file(file: str, scope: Scope) -> Snapshot:
@@ -29,6 +33,8 @@ def from_file(file: str, scope: Scope) -> Snapshot:
         return event
 
     now = replay(map(note, read_file(file)), cluster)
+    if cluster.pods.skipped and not cluster.pods.tracked:
+        raise UserError("none of the file's running pods can be read")
     return cluster.snapshot(now).among(keys & cluster.pods.tracked.keys())
 
 
@@ -43,6 +49,8 @@ def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> 
 
 def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
     findings = findings_in(snapshot)
+    if not snapshot.tracked_pods:
+        log.warning("no running pod was found: check the filters, and where the pods came from")
     if as_json:  # ASCII only, so that no escape code reaches a terminal.
         print(json.dumps(msgspec.to_builtins(findings), indent=2))
     elif rows := list(rows_of(findings)):

@@ -52,6 +52,7 @@ NODES = {
     "node-4": "v1.34.3",
     "node-5": "v1.34.3",
     "node-6": "v1.32.3",
+    "node-7": "v1.36.3",
 }
 
 # With these, nodes 1 to 3 hold exactly what the recorded Deferred messages call "used".
@@ -91,6 +92,7 @@ STUCK = [
         _VPA,
     ),
     Stuck(Workload("shop", "Deployment", "mailer", "node-5"), "kubelet-stopped", 3 * _MINUTE),
+    Stuck(Workload("batch", "Deployment", "render", "node-7"), "oom-loop-memory-up-v1.36", 600),
 ]
 
 LOOPING = [

@@ -17,6 +17,7 @@ from kube_resize_exporter.kube.decode import MAX_DEPTH, MAX_EVENT_BYTES, TOO_DEE
 _CHUNK_BYTES = 1 << 20
 _LARGEST_LIVE_EVENT_BYTES = 4 << 20  # etcd stores no object over 1.5 MiB.
 _SPACE = re.compile(rb"(?:\s|\xef\xbb\xbf)*+")  # Files joined with `cat` have a mark each.
+_LOG_STARTS, _LOG_ENDS = "==== START logs for ", "==== END logs for "
 _MALFORMED = re.compile(r"JSON is malformed: (.+) \(byte ([0-9]+)\)")
 
 
@@ -36,12 +37,34 @@ def split_documents(stream: io.BufferedReader) -> Iterator[Document]:
     """Gives out each JSON document as it arrives, so that `kubectl get -w` gets true times."""
     start = stream.read(4)
     chunks = itertools.chain([start], iter(lambda: stream.read1(_CHUNK_BYTES), b""))
-    texts = codecs.iterdecode(chunks, json.detect_encoding(start))
+    # A container's log may hold any bytes. Those that are not text fail later, if they are kept.
+    decoded = codecs.iterdecode(chunks, json.detect_encoding(start), "surrogateescape")
+    texts = _without_logs(decoded)
     head = ""
     while not head.strip() and (text := next(texts, "")):
         head += text
     split = _json_documents if head.lstrip().startswith(("{", "[")) else _yaml_documents
     return split(itertools.chain([head], texts))
+
+
+def _without_logs(texts: Iterable[str]) -> Iterator[str]:
+    """Blanks the containers' logs that `kubectl cluster-info dump` puts between its documents."""
+    rest, in_log = "", False
+    for text in itertools.chain(texts, ["\n"]):
+        whole, newline, unfinished = text.rpartition("\n")
+        if not newline:
+            rest += text
+            continue
+        whole, rest = rest + whole, unfinished
+        if in_log or _LOG_STARTS in whole:
+            lines = whole.split("\n")
+            for number, line in enumerate(lines):
+                if in_log or line.startswith(_LOG_STARTS):
+                    lines[number], in_log = "", _LOG_ENDS not in line
+            whole = "\n".join(lines)
+        yield whole + "\n"
+    if in_log:
+        raise SavedFileError("the dump is cut off in a container's log")
 
 
 def _json_documents(texts: Iterable[str]) -> Iterator[Document]:
@@ -83,27 +106,50 @@ def _size_of_json(data: bytearray, start: int, line: int) -> int:
 
 
 class _Loader(yaml.CSafeLoader):
-    """Leaves times as the text that the schema expects."""
+    """Leaves scalars as text, which the schema converts.
+
+    kubectl does not quote all that YAML 1.1 gives a meaning to, such as `=` or `2026-13-45`.
+    """
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(("null", "merge"))]
+        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
+    }
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+_Loader.add_constructor("tag:yaml.org,2002:merge", lambda loader, node: node.value)
 
 
 def _yaml_documents(texts: Iterable[str]) -> Iterator[Document]:
-    text = "".join(texts)
+    text = "".join(texts).replace("\n\ufeff", "\n")  # As in _SPACE.
     try:
         _check_yaml(yaml.parse(text, _Loader))
         loader = _Loader(text)
         while loader.check_node():
-            node: Any = loader.get_node()
-            if (content := _construct(loader, node)) is not None:
-                size = node.end_mark.index - node.start_mark.index
-                yield Document(content, node.start_mark.line + 1, size)
+            for node in _split_appended(loader.get_node()):
+                if (content := _construct(loader, node)) is not None:
+                    size = node.end_mark.index - node.start_mark.index
+                    yield Document(content, node.start_mark.line + 1, size)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise SavedFileError(f"invalid YAML: {error.problem}", line) from None
     except yaml.YAMLError:
         raise SavedFileError("it is not JSON or YAML text") from None
+
+
+def _split_appended(node: Any) -> list[Any]:
+    """`kubectl get -o yaml >> file` writes no `---`, so a repeated key starts a document."""
+    if not (isinstance(node, yaml.MappingNode) and node.value):
+        return [node]
+    documents: list[dict[str, Any]] = [{}]
+    for key, value in node.value:
+        if str(key.value) in documents[-1]:
+            documents.append({})
+        documents[-1][str(key.value)] = key, value
+    return [
+        yaml.MappingNode(node.tag, pairs, pairs[0][0].start_mark, pairs[-1][1].end_mark)
+        for pairs in (list(document.values()) for document in documents)
+    ]
 
 
 def _construct(loader: Any, node: Any) -> Any:

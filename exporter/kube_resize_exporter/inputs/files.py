@@ -64,35 +64,59 @@ def read_file(file: str) -> Iterator[SavedEvent]:
 
 
 def read_saved(stream: io.BufferedReader) -> Iterator[SavedEvent]:
+    """Refuses whatever would pass for a cluster with nothing stuck by accident."""
     documents = events = relevant = 0
+    loose_ends: dict[str, str] = {}  # Signs of a cut, unless a later document follows on.
     try:
         for document in split_documents(stream):
             documents += 1
-            for event in _events(document):
+            for event in _events(document, loose_ends):
                 events += 1
                 relevant += bool(event.pod or event.node)
                 yield event
     except UnicodeError:
         raise SavedFileError("it is not UTF-8 or UTF-16 text") from None
-    # A failed kubectl in a pipe must not pass for a cluster with nothing stuck.
     if not documents:
         raise SavedFileError("it is empty")
     if events and not relevant:
         raise SavedFileError("it holds no pods or nodes")
+    for problem in filter(None, loose_ends.values()):
+        raise SavedFileError(problem)
 
 
-def _events(document: Document) -> Iterator[SavedEvent]:
+def _events(document: Document, loose_ends: dict[str, str]) -> Iterator[SavedEvent]:
     line, top = document.line, _open(document.content)
+    is_yaml = top is document.content
     fields = {"items": top} if isinstance(top, list) else top
     if isinstance(fields, dict) and isinstance(items := _open(fields.get("items", 0)), list | None):
+        if is_yaml and fields is top and "kind" not in fields:
+            raise SavedFileError(
+                "the YAML list is cut off: it lacks kubectl's closing `kind`", line
+            )
         # The API server names the kind once, on the list.
         kind = str(_open(fields.get("kind", ""))).removesuffix("List")
-        for item in items or ():
-            yield _event(item, kind, line)
+        metadata = _open(fields.get("metadata"))
+        more = isinstance(metadata, dict) and _open(metadata.get("continue"))
+        loose_ends[kind] = "the list is cut off: it has `metadata.continue`" if more else ""
+        is_closed = next(reversed(fields)) != "items"
     elif document.size > MAX_EVENT_BYTES:
         raise SavedFileError(f"the event is {TOO_LARGE}", line)
     else:
-        yield _event(document.content, "", line)
+        items, kind, is_closed = [document.content], "", False
+
+    event = None
+    for item in items or ():
+        yield (event := _event(item, kind, line))
+    loose_ends["yaml"] = _sign_of_a_cut(event.pod) if event and is_yaml and not is_closed else ""
+
+
+def _sign_of_a_cut(last: Pod | Unreadable | None) -> str:
+    """YAML that is cut at the end of a line still parses. The phase is near the end of a pod."""
+    if isinstance(last, Unreadable):
+        return f"the YAML is cut off, or its last pod is malformed: {last.reason}"
+    if last and not last.status.phase:
+        return "the YAML is cut off, or is a manifest: its last pod has no `status.phase`"
+    return ""
 
 
 def _event(item: Any, kind: str, line: int) -> SavedEvent:

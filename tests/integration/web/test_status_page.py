@@ -80,3 +80,12 @@ def test_it_refreshes_by_itself_and_shows_finished_resizes(page, cluster):
     pod.resize(cpu="1")
     pod.apply()
     expect(page.locator("#finished tbody tr")).to_contain_text("completed", timeout=60_000)
+
+
+def test_it_shows_a_resize_that_did_not_take_effect(page, tmp_path):
+    expect(page.locator("#limit-gaps")).to_have_count(0)
+    with Exporter(tmp_path, "demo") as demo:  # It plays a 1.36 kubelet, whose status shows this.
+        page.goto(f"{demo.url}/?namespace=batch")
+        expect(page.locator("#limit-gaps tbody tr")).to_contain_text("memory limit 64Mi -> 256Mi")
+        page.goto(f"{demo.url}/?namespace=shop")
+        expect(page.locator("#limit-gaps")).to_have_count(0)

@@ -2,6 +2,7 @@
 
 import io
 import json
+from contextlib import suppress
 
 import pytest
 import yaml
@@ -28,6 +29,12 @@ def typed_list(item):
     return json.dumps({"kind": f"{item['kind']}List", "items": [bare]})
 
 
+FIRST_PAGE = json.dumps({"kind": "PodList", "metadata": {"continue": "x"}, "items": [POD]})
+LOG = """\
+==== START logs for container app of pod shop/web ====
+{"kind": "Pod", "metadata": {"name": "only-a-log-line"}}
+panic: {[ and no line break==== END logs for container app of pod shop/web ====
+"""
 FORMS = {
     "events": "\n".join(map(json.dumps, EVENTS)),
     "indented events": "\n".join(json.dumps(event, indent=4) for event in EVENTS),
@@ -40,6 +47,13 @@ FORMS = {
     "lists from the API": "\n".join(map(typed_list, ITEMS)),
     "YAML list": "# saved today\n" + yaml.safe_dump(LIST),
     "YAML documents": yaml.safe_dump_all([*ITEMS, None], explicit_start=True),
+    "YAML appended": "".join(yaml.safe_dump(LIST | {"items": [item]}) for item in ITEMS),
+    "YAML objects appended": "".join(map(yaml.safe_dump, ITEMS)),
+    "YAML joined with marks": "\ufeff".join(map(yaml.safe_dump, ITEMS)),
+    "YAML with odd scalars": yaml.safe_dump(LIST) + "args: [=, <<, 2026-13-45, 0x_, 1:2:3]\n",
+    "dump": LOG.join(json.dumps(json.loads(typed_list(item)), indent=4) + "\n" for item in ITEMS)
+    + LOG.rstrip(),
+    "dump in YAML": f"{LOG}---\n".join(map(yaml.safe_dump, ITEMS)),
     "YAML with bare times": yaml.safe_dump(LIST).replace("'2027", "2027").replace("Z'", "Z"),
 }
 
@@ -55,6 +69,55 @@ def test_every_form_reads_alike_however_it_was_saved(form, encoding):
     assert read(FORMS[form].replace("\n", "\r\n").encode(encoding)) == clean
 
 
+class Trickle(io.RawIOBase):
+    """A pipe that brings a few bytes at a time."""
+
+    def __init__(self, data, size):
+        self.pieces = (data[start : start + size] for start in range(0, len(data), size))
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        piece = next(self.pieces, b"")
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+
+@pytest.mark.parametrize("form", ["indented events", "YAML list", "dump"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("size", [1, 3])
+def test_however_it_is_chunked(form, encoding, size):
+    pipe = io.BufferedReader(Trickle(FORMS[form].encode(encoding), size))
+    assert list(read_saved(pipe)) == read(FORMS["events"])
+
+
+def test_a_live_watchs_event_is_given_out_before_the_next_one_comes():
+    first, second = (json.dumps(event, indent=4).encode() + b"\n" for event in EVENTS)
+    pipe = Trickle(first + second, 1)
+    assert next(read_saved(io.BufferedReader(pipe))).node
+    assert b"".join(pipe.pieces) == second
+
+
+def test_a_log_may_hold_any_bytes():
+    assert read(FORMS["dump"].encode().replace(b"panic", b"\xff\0")) == read(FORMS["events"])
+
+
+@pytest.mark.parametrize(
+    "whole", [{"apiVersion": "v1"} | LIST, POD, [POD]], ids=["list", "pod", "array"]
+)
+def test_yaml_that_is_cut_at_any_line_is_refused_or_still_shows_the_resize(whole):
+    lines = yaml.safe_dump(whole).splitlines(keepends=True)
+    for count in range(len(lines)):
+        with suppress(SavedFileError):
+            assert read("".join(lines[:count]))[-1].pod.status.conditions, count
+
+
+def test_all_the_pages_of_a_list_are_a_list():
+    last = json.dumps({"kind": "PodList", "metadata": {}, "items": [POD]})
+    assert len(read(FIRST_PAGE + last)) == 2
+
+
 def test_other_kinds_only_move_the_clock():
     events = read((RECORDINGS / "v1.34/cpu-up.jsonl").read_bytes())
     assert all(event.time for event in events)
@@ -66,8 +129,9 @@ def test_an_empty_list_is_an_empty_cluster(empty):
     assert read(empty) == []
 
 
-def test_a_bad_pod_does_not_spoil_the_file():
-    bad, good = read(json.dumps([POD | {"spec": {"containers": 1}}, POD]))
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump_all])
+def test_a_bad_pod_does_not_spoil_the_file(dump):
+    bad, good = read(dump([POD | {"spec": {"containers": 1}}, POD]))
     assert (type(bad.pod), good.pod.metadata.name) == (Unreadable, "web")
 
 
@@ -76,6 +140,13 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n i
 REFUSALS = {
     "empty": (" \n", "it is empty"),
     "cut off": (f"{EVENT}\n{EVENT[:-30]}", "line 2: the JSON is cut off"),
+    "YAML list cut off": (
+        FORMS["YAML list"].removesuffix("kind: List\n"),
+        "lacks kubectl's closing",
+    ),
+    "dump cut off": (FORMS["dump"][:-80], "cut off in a container's log"),
+    "first page": (FIRST_PAGE, "it has `metadata.continue`"),
+    "a manifest": (yaml.safe_dump(POD | {"status": {}}), "or is a manifest"),
     "broken line": (f"{EVENT}\n{{]\n{EVENT}", "line 2: invalid JSON"),
     "broken YAML": ("kind: Pod\n  a: [\n", "line 2: invalid YAML"),
     "a table": ("NAME  READY\nweb   1/1\n", "expected pods, nodes or watch events"),

@@ -1,8 +1,12 @@
 """The command line. Each command imports its heavy libraries itself, so the others stay light."""
 
+import errno
+import io
+import os
 import sys
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -74,7 +78,7 @@ def serve(
     scope = scope_from(namespaces, exclude_namespaces, selector, shard, total_shards)
     if bool(tls_cert_file) != bool(tls_key_file):
         raise UserError("--tls-cert-file and --tls-key-file go together")
-    logs.set_up(log_level, log_format)
+    logs.set_up(log_level, log_format, lossy=True)
 
     from kube_resize_exporter.commands.serve import Serving, serve
     from kube_resize_exporter.kube.credentials import Credentials
@@ -104,7 +108,7 @@ def demo(
     log_format: flags.LogFormat = "text",
 ) -> None:
     """Serve a built-in cluster that plays real resizes."""
-    logs.set_up(log_level, log_format)
+    logs.set_up(log_level, log_format, lossy=True)
 
     from kube_resize_exporter.commands.demo import demo
     from kube_resize_exporter.web.server import run_until_stopped
@@ -182,7 +186,7 @@ def node_agent(
     """Publish which CPUs and memory this node's kubelet pins."""
     if not node:
         raise UserError("--node must not be empty")
-    logs.set_up(log_level, log_format)
+    logs.set_up(log_level, log_format, lossy=True)
     try:
         from kube_resize_exporter.commands.node_agent import node_agent
     except ModuleNotFoundError as error:
@@ -195,13 +199,44 @@ def node_agent(
     run_until_stopped(node_agent(socket, node, listen, interval))
 
 
+class _ReaderLeftError(Exception):
+    """As `head` does. It is no OSError, which typer and rich would turn into exit status 1."""
+
+
+class _Output(io.FileIO):
+    """Tells a failure of standard output from any other, and then discards the rest."""
+
+    failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.failed else os.write(self.fileno(), data)
+        except OSError as error:
+            self.failed = True
+            if error.errno == errno.EPIPE:
+                raise _ReaderLeftError from None
+            raise UserError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def _guarded(stdout: TextIO | None) -> TextIO:
+    if stdout is None:  # It was closed. Writing to this fails as writing to that would.
+        stdout = open(os.open(os.devnull, os.O_RDONLY), closefd=False)  # noqa: SIM115
+    buffer = io.BufferedWriter(_Output(stdout.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(buffer, stdout.encoding, stdout.errors, line_buffering=True)
+
+
 def main() -> None:
     """Every error that the user can fix is one line and exit status 2. Status 1 is --fail-after."""
     try:
-        sys.exit(app(standalone_mode=False))
+        with _guarded(sys.stdout) as stdout, redirect_stdout(stdout):
+            sys.exit(app(standalone_mode=False))
+    except _ReaderLeftError:
+        sys.exit(141)  # What a shell reports for SIGPIPE.
     except UserError as error:
         problem = str(error)
     except typer.TyperException as error:
         problem = error.format_message()
-    print(f"resize-exporter: {printable(problem)}", file=sys.stderr)
+    with suppress(OSError):  # Standard error may be on the same full disk.
+        logs.flush()
+        print(f"resize-exporter: {printable(problem)}", file=sys.stderr)
     sys.exit(2)

@@ -2,7 +2,10 @@
 
 import json
 import logging
+import os
 import re
+import sys
+import threading
 from datetime import UTC, datetime
 
 from kube_resize_exporter.kube.schema import Unreadable
@@ -14,6 +17,8 @@ log = logging.getLogger(__name__)
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message"}
 _BARE_WORD = re.compile(r"[A-Za-z0-9_.:/@+-]+")
+_BACKLOG_BYTES = 4 << 20
+_FLUSH_SECONDS = 1
 
 
 class _Formatter(logging.Formatter):
@@ -40,8 +45,66 @@ def _quoted(text: str) -> str:
     return text if _BARE_WORD.fullmatch(text) else json.dumps(text)
 
 
-def set_up(level: str, style: str) -> None:
-    handler = logging.StreamHandler()
+class _LossyHandler(logging.Handler):
+    """Writes from a thread, and drops what does not fit while nobody reads.
+
+    A QueueListener would hang the exit, which needs the locks of its handler and of sys.stderr.
+    """
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__()
+        self.dropped = 0
+        self._descriptor = descriptor
+        self._backlog = bytearray()
+        self._changed = threading.Condition()
+        threading.Thread(target=self._write, name="log", daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = f"{self.format(record)}\n".encode()
+        except Exception:  # As in any handler, a bad line must not fail its caller.
+            line = b""
+        with self._changed:
+            if line and len(self._backlog) + len(line) <= _BACKLOG_BYTES:
+                self._backlog += line
+                self._changed.notify_all()
+            else:
+                self.dropped += 1
+
+    def flush(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._backlog, _FLUSH_SECONDS)
+
+    def _write(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._backlog)
+                lines = bytes(self._backlog)
+            try:
+                done, lost = os.write(self._descriptor, lines), 0
+            except OSError:
+                done, lost = len(lines), lines.count(b"\n")
+            with self._changed:
+                del self._backlog[:done]
+                self.dropped += lost
+                self._changed.notify_all()
+
+
+def dropped_lines() -> int:
+    return sum(h.dropped for h in logging.root.handlers if isinstance(h, _LossyHandler))
+
+
+def flush() -> None:
+    for handler in logging.root.handlers:
+        handler.flush()
+
+
+def set_up(level: str, style: str, *, lossy: bool = False) -> None:
+    """A server's log is lossy, because it must never wait for its reader."""
+    handler: logging.Handler = logging.StreamHandler()
+    if lossy and sys.stderr:
+        handler = _LossyHandler(sys.stderr.fileno())
+        logging.captureWarnings(True)
     handler.setFormatter(_Formatter(as_json=style == "json"))
     handler.setLevel(level.upper())
     # Libraries stay at warning: their debug lines may quote headers.

@@ -1,7 +1,7 @@
 """Metrics in the format and encoding that a scraper asks for."""
 
 import gzip
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector
@@ -12,13 +12,18 @@ from kube_resize_exporter.metrics.families import Families
 
 @dataclass(frozen=True)
 class Exposition:
-    accept: str
+    """Equal if the bodies are, so that no variety of headers can lengthen the queue of scrapes."""
+
+    accept: str = field(compare=False)
+    media_type: str
     compressed: bool
 
     @classmethod
     def asked_for(cls, request: web.Request) -> "Exposition":
-        accept_encoding = request.headers.get("Accept-Encoding", "")
-        return cls(request.headers.get("Accept", ""), gzip_accepted(accept_encoding))
+        accept = request.headers.get("Accept", "")
+        _, content_type = choose_encoder(accept)
+        compressed = gzip_accepted(request.headers.get("Accept-Encoding", ""))
+        return cls(accept, content_type.partition(";")[0], compressed)
 
     @property
     def headers(self) -> dict[str, str]:

@@ -3,14 +3,24 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 
 from aiohttp import web
 
 from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.web.connections import Connection
+from kube_resize_exporter.web.server import too_busy
 
-_CHUNK_BYTES = 64 << 10
+_CHUNK_BYTES = 32 << 10
 _SEND_SECONDS = 120
+_MAX_WAITING = 16
+
+
+@dataclass
+class _Job:
+    task: asyncio.Task[bytes]
+    clients: int = 0
 
 
 class Renderer:
@@ -19,12 +29,21 @@ class Renderer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._turn = asyncio.Lock()
-        self._waiting: dict[Hashable, asyncio.Task[bytes]] = {}
+        self._waiting: dict[Hashable, _Job] = {}
 
     async def render(self, key: Hashable, make: Callable[[Snapshot], bytes]) -> bytes:
         if key not in self._waiting:
-            self._waiting[key] = asyncio.create_task(self._take_turn(key, make))
-        return await asyncio.shield(self._waiting[key])
+            if len(self._waiting) >= _MAX_WAITING:
+                raise too_busy("too many different requests are waiting")
+            self._waiting[key] = _Job(asyncio.create_task(self._take_turn(key, make)))
+        job = self._waiting[key]
+        job.clients += 1
+        try:
+            return await asyncio.shield(job.task)
+        finally:
+            job.clients -= 1
+            if not job.clients and self._waiting.get(key) is job:  # All hung up before its turn.
+                self._waiting.pop(key).task.cancel()
 
     async def _take_turn(self, key: Hashable, make: Callable[[Snapshot], bytes]) -> bytes:
         async with self._turn:
@@ -34,14 +53,19 @@ class Renderer:
 
 async def send(request: web.Request, body: bytes, headers: Mapping[str, str]) -> web.StreamResponse:
     """Writes in pieces, so that a stalled reader holds no copy of the body, and not for ever."""
+    connection = request.protocol
+    assert isinstance(connection, Connection)
     response = web.StreamResponse(headers=headers)
     response.content_length = len(body)
     try:
+        connection.hold(body)
         await response.prepare(request)
         async with asyncio.timeout(_SEND_SECONDS):
             for start in range(0, len(body) if request.method != "HEAD" else 0, _CHUNK_BYTES):
                 await response.write(body[start : start + _CHUNK_BYTES])
+                connection.progress = time.monotonic()
     except (TimeoutError, ConnectionError):
-        if request.transport:
-            request.transport.abort()
+        connection.drop()
+    finally:
+        connection.answer = b""
     return response

@@ -10,14 +10,15 @@ from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
-from aiohttp.http import HttpProcessingError
 
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.web.address import Address
+from kube_resize_exporter.web.connections import Connections, Limits, listen
 
 log = logging.getLogger(__name__)
 
 _SHUTDOWN_SECONDS = 2
+_LIMITS = Limits()
 
 
 def run_until_stopped(main: Coroutine[None, None, None]) -> None:
@@ -37,33 +38,43 @@ def run_until_stopped(main: Coroutine[None, None, None]) -> None:
 
 @asynccontextmanager
 async def listening(
-    app: web.Application, address: Address, tls: ssl.SSLContext | None = None
+    app: web.Application,
+    address: Address,
+    tls: ssl.SSLContext | None = None,
+    limits: Limits = _LIMITS,
 ) -> AsyncIterator[str]:
-    """Serves within the block, and gives the URL."""
-    log.addFilter(_is_not_a_bad_request)
-    runner = web.AppRunner(app, logger=log, access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS)
-    await runner.setup()
+    """Serves within the block, and gives the URL. A client that hangs up cancels its handler."""
     try:
-        try:
-            await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
-        except (OSError, UnicodeError) as error:
-            raise UserError(f"cannot listen on {address}: {_cause(error)}") from None
-        bound = Address(address.host or "localhost", runner.addresses[0][1])
+        listeners = await listen(address.host or None, address.port)
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"cannot listen on {address}: {_cause(error)}") from None
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=_SHUTDOWN_SECONDS)
+    await runner.setup()
+    assert runner.server
+    connections = Connections(runner.server, tls, limits)
+    accepting = [asyncio.create_task(connections.accept(listener)) for listener in listeners]
+    try:
+        bound = Address(address.host or "localhost", listeners[0].getsockname()[1])
         yield f"{'https' if tls else 'http'}://{bound}"
     finally:
+        for task in accepting:
+            task.cancel()
+        await asyncio.wait(accepting)
+        for listener in listeners:
+            listener.close()
         await runner.cleanup()
+        connections.drop_all()
 
 
 async def healthy(request: web.Request) -> web.Response:
     return web.Response(text="ok\n")
 
 
+def too_busy(problem: str) -> web.HTTPException:
+    return web.HTTPServiceUnavailable(text=f"{problem}; try again\n", headers={"Retry-After": "1"})
+
+
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno and not isinstance(error, socket.gaierror):
         return os.strerror(error.errno).lower()
     return str(error)
-
-
-def _is_not_a_bad_request(record: logging.LogRecord) -> bool:
-    """aiohttp quotes the header that it could not parse, which may be a token."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))

@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.bench.apiserver import serving
 from tests.bench.children import churn, in_child, shared_informer
 from tests.bench.cluster import GROWTH_MILLICORES, BigCluster, event
+from tests.bench.floods import floods
 from tests.bench.meters import Yardstick, cpu_seconds, mebibytes
 from tests.support.exporter import Exporter
 from tests.support.process import eventually
@@ -140,36 +141,45 @@ def levelling(report, cluster, events):
     report.row("Entries kept for what is gone", kept, "0", kept == 0)
 
 
+def scale(report, cluster, churn_events, directory):
+    with synced(cluster, directory()) as exporter:
+        first_sync(report, cluster, exporter, directory())
+        idle_events(report, cluster, exporter)
+        with synced(BigCluster(cluster.pods // 10), directory()) as small:
+            scrapes(report, small, exporter)
+            peak = mebibytes("VmHWM", small.popen.pid)
+            report.row("Peak memory at a tenth of the pods", f"{peak:.0f} MiB")
+        report.memory("through all the above", exporter, 200)
+        relist(report, exporter)
+    with synced(BigCluster(cluster.pods, own_shapes=True), directory()) as exporter:
+        exporter.scrape()
+        report.memory("every pod with its own shape", exporter, 300)
+    stormy = BigCluster(cluster.pods, outstanding=min(20_000, cluster.pods // 2))
+    with synced(stormy, directory()) as exporter:
+        storm(report, stormy, exporter)
+    levelling(report, cluster, churn_events)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pods", type=int, default=150_000)
     parser.add_argument("--churn", type=int, default=1_000_000, help="number of events")
+    parser.add_argument("--floods", action="store_true", help="run only the floods")
     arguments = parser.parse_args()
-    gc.disable()  # Collections would treble the time of json.loads, and flatter us.
     cluster = BigCluster(arguments.pods)
-    print(f"{cluster.pods:,} pods of {len(cluster.pod(cluster.pods - 1)):,} bytes\n")
+    if not arguments.floods:
+        print(f"{cluster.pods:,} pods of {len(cluster.pod(cluster.pods - 1)):,} bytes\n")
     report = Report()
     with tempfile.TemporaryDirectory() as temporary:
 
         def directory():
             return Path(tempfile.mkdtemp(dir=temporary))
 
-        with synced(cluster, directory()) as exporter:
-            first_sync(report, cluster, exporter, directory())
-            idle_events(report, cluster, exporter)
-            with synced(BigCluster(cluster.pods // 10), directory()) as small:
-                scrapes(report, small, exporter)
-                peak = mebibytes("VmHWM", small.popen.pid)
-                report.row("Peak memory at a tenth of the pods", f"{peak:.0f} MiB")
-            report.memory("through all the above", exporter, 200)
-            relist(report, exporter)
-        with synced(BigCluster(cluster.pods, own_shapes=True), directory()) as exporter:
-            exporter.scrape()
-            report.memory("every pod with its own shape", exporter, 300)
-        stormy = BigCluster(cluster.pods, outstanding=min(20_000, cluster.pods // 2))
-        with synced(stormy, directory()) as exporter:
-            storm(report, stormy, exporter)
-    levelling(report, cluster, arguments.churn)
+        if not arguments.floods:
+            gc.disable()  # Collections would treble the time of json.loads, and flatter us.
+            scale(report, cluster, arguments.churn, directory)
+            gc.enable()
+        floods(report, directory())
     sys.exit(bool(report.missed))
 
 

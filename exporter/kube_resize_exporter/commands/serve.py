@@ -41,7 +41,7 @@ async def serve(
     announce: Callable[[str], None] = lambda url: None,
 ) -> None:
     # While a thread renders a scrape, the event loop waits this long after each system call.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     gc.freeze()  # Spares every later collection the libraries, which also keeps it short.
     tls = reloading_context(*serving.tls_files) if serving.tls_files else None
     with suppress(ApiError):  # A broken configuration ends us now. A plugin may yet recover.

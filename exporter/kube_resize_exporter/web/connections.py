@@ -21,7 +21,7 @@ log.addFilter(
     lambda line: not (line.exc_info and isinstance(line.exc_info[1], HttpProcessingError))
 )
 
-_BACKLOG = 1024
+_BACKLOG = 128  # A probe waits behind all of these.
 _BUFFER_BYTES = 64 << 10
 _GRACE_SECONDS = 0.1
 _WARNING_SECONDS = 60

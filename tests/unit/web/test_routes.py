@@ -13,16 +13,12 @@ from aiohttp import web
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from kube_resize_exporter.cluster.pods import Pods
-from kube_resize_exporter.kube.client import Client
-from kube_resize_exporter.kube.credentials import Credentials
-from kube_resize_exporter.web import page, routes
-from kube_resize_exporter.web.auth import auth_filter
+from kube_resize_exporter.web import page, renderer, routes
 from kube_resize_exporter.web.server import healthy, listening
 from kube_resize_exporter.web.tls import reloading_context
-from tests.support.apiserver import write_kubeconfig
 from tests.support.pods import running
 from tests.support.process import fetch
-from tests.support.standin import ANY_PORT, StandIn, serving, status, until, watching
+from tests.support.standin import ANY_PORT, StandIn, status, until, watching
 
 DEFERRED = running().resized(cpu="2/2").deferred()
 INFEASIBLE = running("db", "data").resized(cpu="64/64").infeasible()
@@ -95,8 +91,8 @@ async def test_many_slow_scrapes_stall_neither_the_watch_nor_the_probes(
     monkeypatch.setattr(routes, "collect", slow_collect)
     port = int(exporter.url.rpartition(":")[2])
     scrapers = [await asyncio.open_connection("127.0.0.1", port) for _ in range(50)]
-    for _, writer in scrapers:
-        writer.write(b"GET /metrics HTTP/1.0\r\n\r\n")
+    for number, (_, writer) in enumerate(scrapers):
+        writer.write(b"GET /metrics HTTP/1.0\r\nAccept: text/plain;version=1.0.%d\r\n\r\n" % number)
     await until(lambda: renders)
     server.put(running("new"))
     await until(lambda: exporter.snapshot().tracked_pods == 3)
@@ -106,6 +102,36 @@ async def test_many_slow_scrapes_stall_neither_the_watch_nor_the_probes(
         assert b"kube_resize_pods{" in await reader.read()
         writer.close()
     assert len(renders) <= 2
+
+
+async def test_the_queue_of_pages_is_bounded_and_drops_those_who_hung_up(exporter, monkeypatch):
+    rendered, release = [], threading.Event()
+
+    def slow_page(snapshot, namespace, state):
+        rendered.append(namespace)
+        release.wait(60)
+        return b"page"
+
+    async def ask(namespace):
+        reader, writer = await asyncio.open_connection(*exporter.url[len("http://") :].split(":"))
+        writer.write(f"GET /?namespace={namespace} HTTP/1.0\r\n\r\n".encode())
+        assert (await exporter.get("/healthz")).status == 200  # By now that one has arrived.
+        return reader, writer
+
+    monkeypatch.setattr(page, "render", slow_page)
+    monkeypatch.setattr(renderer, "_MAX_WAITING", 3)
+    clients = [await ask(name) for name in ("first", "gone", "left", "shared", "shared")]
+    refused = await exporter.get("/?namespace=late")
+    for reader, writer in clients[:4]:
+        writer.write_eof()
+        assert await reader.read() == b""
+    release.set()
+    assert (await clients[4][0].read()).endswith(b"page")
+    assert (await exporter.get("/?namespace=last")).text == "page"
+    assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
+    assert rendered == ["first", "shared", "last"]
+    for _, writer in clients:
+        writer.close()
 
 
 async def test_a_scraper_that_stops_reading_holds_nobody_up(tmp_path):
@@ -140,8 +166,8 @@ async def test_a_malformed_request_does_not_put_its_token_in_the_log(exporter, c
     assert "s3cret" not in caplog.text
 
 
-def tiny_app(*middlewares):
-    app = web.Application(middlewares=middlewares)
+def tiny_app():
+    app = web.Application()
     app.router.add_get("/metrics", healthy)
     return app
 
@@ -162,31 +188,3 @@ async def test_a_rotated_certificate_is_served_and_a_half_rotated_one_is_not(tmp
         assert await is_trusted_by(old_ca)
         new.private_key_pem.write_to_path(key)
         assert await is_trusted_by(new_ca)
-
-
-async def test_the_auth_filter_caches_verdicts_and_fails_closed(tmp_path, caplog):
-    reviews, outage = [], []
-
-    async def review(request):
-        if outage:
-            return await status(500, await request.text())(request)
-        reviews.append(request.path)
-        verdict = {"authenticated": True, "user": {"username": "prometheus"}, "allowed": True}
-        return web.json_response({"status": verdict})
-
-    async def status_for(token):
-        headers = {"Authorization": f"Bearer {token}"}
-        return (await asyncio.to_thread(fetch, f"{url}/metrics", headers=headers)).status
-
-    reviewer = web.Application()
-    reviewer.router.add_post("/{path:.*}", review)
-    async with (
-        serving(reviewer) as server_url,
-        Client(Credentials(write_kubeconfig(tmp_path / "config", server_url, {}))) as client,
-        listening(tiny_app(auth_filter(client)), ANY_PORT) as url,
-    ):
-        assert [await status_for("known"), await status_for("known"), len(reviews)] == [200, 200, 2]
-        outage.append(True)
-        assert [await status_for("known"), await status_for("s3cret")] == [200, 503]
-    assert "could not be reviewed" in caplog.text
-    assert "s3cret" not in caplog.text

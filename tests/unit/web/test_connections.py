@@ -1,0 +1,230 @@
+"""What a client can make the server hold, at small limits."""
+
+import asyncio
+import os
+import socket
+import ssl
+import sys
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+import trustme
+from aiohttp import web
+
+from kube_resize_exporter.web import connections, renderer
+from kube_resize_exporter.web.connections import Limits
+from kube_resize_exporter.web.server import healthy, listening
+from tests.support.standin import ANY_PORT, until
+
+BIG = 2 << 20  # More than all the buffers between the two ends.
+CA = trustme.CA()
+SERVER_TLS = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+CA.issue_cert("127.0.0.1").configure_cert(SERVER_TLS)
+CLIENT_TLS = ssl.create_default_context(cadata=CA.cert_pem.bytes().decode())
+
+
+def get(path, *headers):
+    return "\r\n".join([f"GET {path} HTTP/1.1", "Host: test", *headers, "", ""]).encode()
+
+
+class Caller:
+    """Reads only when it is told to."""
+
+    def __init__(self, client):
+        self.client = client
+
+    async def send(self, data):
+        await asyncio.to_thread(self.client.sendall, data)
+
+    async def read(self):
+        return await asyncio.to_thread(self.client.recv, 4096)
+
+    async def read_to_the_end(self):
+        def read():
+            data = bytearray()
+            with suppress(ConnectionError, ssl.SSLError):
+                while piece := self.client.recv(1 << 16):
+                    data += piece
+            return data
+
+        return await asyncio.to_thread(read)
+
+    async def is_answered(self):
+        await self.send(get("/healthz", "Connection: close"))
+        return (await self.read_to_the_end()).endswith(b"ok\n")
+
+
+class Site:
+    def __init__(self, secure):
+        self.secure = secure
+        self.clients, self.waiting, self.sending = [], [], []
+        self.release = asyncio.Event()
+
+    @asynccontextmanager
+    async def open(self, **limits):
+        app = web.Application()
+        app.router.add_get("/healthz", healthy)
+        app.router.add_get("/big", self._big)
+        app.router.add_get("/slow/{name}", self._slow)
+        app.router.add_post("/count", self._count)
+        tls = SERVER_TLS if self.secure else None
+        async with listening(app, ANY_PORT, tls, Limits(**limits)) as url:
+            self.port = int(url.rpartition(":")[2])
+            try:
+                yield
+            finally:
+                self.release.set()
+                for client in self.clients:
+                    client.close()
+
+    async def call(self, data=b"", *, source="127.0.0.1", handshake=True):
+        def connect():
+            client = socket.socket()
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+            client.settimeout(20)
+            client.bind((source, 0))
+            client.connect(("127.0.0.1", self.port))
+            if self.secure and handshake:
+                client = CLIENT_TLS.wrap_socket(client, server_hostname="127.0.0.1")
+            self.clients.append(client)
+            client.sendall(data)
+            return Caller(client)
+
+        return await asyncio.to_thread(connect)
+
+    async def _big(self, request):
+        self.sending.append(request)
+        try:
+            return await renderer.send(request, bytes(BIG), {})
+        finally:
+            self.sending.remove(request)
+
+    async def _slow(self, request):
+        self.waiting.append(request.path)
+        await self.release.wait()
+        return await healthy(request)
+
+    async def _count(self, request):
+        return web.Response(text=str(sum([len(data) async for data in request.content.iter_any()])))
+
+
+@pytest.fixture(params=["plain", "tls"])
+def site(request, monkeypatch, caplog):
+    monkeypatch.setattr(connections, "_GRACE_SECONDS", 0)
+    yield Site(secure=request.param == "tls")
+    assert [line for line in caplog.get_records("call") if line.levelname == "ERROR"] == []
+
+
+HOARDERS = {
+    "no handshake": {"handshake": False},
+    "silent": {},
+    "unfinished headers": {"data": b"GET /healthz HTTP/1.1\r\nHo"},
+    "kept alive": {"data": get("/healthz")},
+    "unfinished body": {"data": b"POST /count HTTP/1.1\r\nHost: t\r\nContent-Length: 9\r\n\r\n1"},
+    "waiting": {"data": get("/slow/page")},
+    "not reading": {"data": get("/big")},
+}
+
+
+@pytest.mark.parametrize("kind", HOARDERS)
+async def test_a_newcomer_displaces_the_oldest_hoarder(site, kind, caplog):
+    async with site.open(connections=4):
+        hoarders = [await site.call(**HOARDERS[kind]) for _ in range(8)]
+        assert await (await site.call()).is_answered()
+        for hoarder in hoarders[:5]:
+            assert len(await hoarder.read_to_the_end()) < BIG
+    assert caplog.text.count("too many connections") == 1
+
+
+@pytest.mark.parametrize("kind", ["no handshake", "silent", "unfinished headers", "kept alive"])
+async def test_an_idle_connection_is_closed(site, kind):
+    async with site.open(idle_seconds=0.05):
+        with suppress(ConnectionError, ssl.SSLError):  # On a slow machine, in its handshake.
+            hoarder = await site.call(**HOARDERS[kind])
+            await hoarder.read_to_the_end()  # Raises TimeoutError if it stays open.
+
+
+@pytest.mark.parametrize(
+    "flood",
+    [
+        {},
+        {"data": get("/slow/page")},
+        pytest.param(
+            {"data": get("/slow/scrape"), "source": "127.0.0.2"},
+            marks=pytest.mark.skipif(sys.platform != "linux", reason="needs a second address"),
+        ),
+    ],
+    ids=["idle", "another route", "another peer"],
+)
+async def test_a_flood_displaces_only_its_own_kind(site, flood):
+    async with site.open(connections=6):
+        scraper = await site.call(get("/slow/scrape", "Connection: close"))
+        await until(lambda: site.waiting)
+        hoarders = [await site.call(**flood) for _ in range(12)]
+        await hoarders[0].read_to_the_end()
+        site.release.set()
+        assert (await scraper.read_to_the_end()).endswith(b"ok\n")
+
+
+async def test_most_file_descriptors_are_left_for_the_watches(site, monkeypatch):
+    monkeypatch.setattr(os, "sysconf", lambda name: 8)
+    async with site.open():
+        first, second, _ = [await site.call() for _ in range(3)]
+        assert await first.read_to_the_end() == b""
+        assert await second.is_answered()
+
+
+@pytest.mark.parametrize(("room", "kept"), [(2 * BIG, 2), (1, 1)])
+async def test_unread_answers_are_bounded_and_the_newest_is_whole(site, room, kept):
+    async with site.open(answer_bytes=room):
+        readers = []
+        for _ in range(4):
+            readers.append(await site.call(get("/big", "Connection: close")))
+            assert b" 200 " in await readers[-1].read()
+        await until(lambda: len(site.sending) == kept)
+        whole = [len(await reader.read_to_the_end()) > BIG - 4096 for reader in readers]
+    assert (sum(whole), whole[-1]) == (kept, True)
+
+
+async def test_a_reader_is_not_waited_for_for_ever(site, monkeypatch):
+    monkeypatch.setattr(renderer, "_SEND_SECONDS", 0.05)
+    async with site.open():
+        reader = await site.call(get("/big"))
+        with suppress(ConnectionError):
+            await reader.read()
+        await until(lambda: not site.sending)
+        assert len(await reader.read_to_the_end()) < BIG
+
+
+@pytest.mark.parametrize(
+    ("start", "more", "answer"),
+    [
+        (b"GET / HTTP/1.1\r\n", b"X: %s\r\n" % (b"x" * 4000), b"HTTP/1.1 431"),
+        (get("/slow/page"), get("/healthz", "X: " + "x" * 8000), b""),
+    ],
+    ids=["headers", "pipelined requests"],
+)
+async def test_endless_headers_are_refused(site, start, more, answer):
+    async with site.open(header_bytes=1000):
+        caller = await site.call(start)
+        with suppress(ConnectionError, ssl.SSLError):
+            for _ in range(100):
+                await caller.send(more)
+        assert (await caller.read_to_the_end())[:12] == answer
+
+
+async def test_a_connection_is_kept_alive_and_ends_politely_before_its_limit(site):
+    async with site.open(header_bytes=1000):
+        caller, answers = await site.call(), []
+        while not answers or b"Connection: close" not in answers[-1]:
+            await caller.send(get("/healthz"))
+            answers.append(await caller.read())
+            assert answers[-1].endswith(b"ok\n")
+    assert len(answers) > 10
+
+
+async def test_a_body_is_not_counted_as_headers(site):
+    head = b"POST /count HTTP/1.1\r\nHost: t\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+    async with site.open(header_bytes=1000):
+        caller = await site.call(head % BIG + bytes(BIG))
+        assert (await caller.read_to_the_end()).endswith(b"\r\n%d" % BIG)

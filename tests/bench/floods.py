@@ -22,10 +22,10 @@ from tests.support.apiserver import run_apiserver
 from tests.support.exporter import Exporter
 
 CLUSTER = BigCluster(15_000, outstanding=2000)
-CONNECTIONS = 5000
+CONNECTIONS, CALLERS = 5000, 100
 SECONDS = 60  # For one flood to connect.
 TOKEN_SECONDS = 70  # Longer than a verdict is kept.
-MEBIBYTES, PROBE_SECONDS, SCRAPE_SECONDS = 256, 5, 10  # The last two are the chart's timeouts.
+MEBIBYTES, PROBE_SECONDS, SCRAPE_SECONDS = 256, 5, 10  # The kubelet's and Prometheus's timeouts.
 ELSEWHERE = ("127.0.0.2", 0)  # Floods come from here, as they would from another pod.
 
 HOARDERS = {
@@ -93,7 +93,7 @@ def connect(exporter, data, tls=None):
 
 def hoard(report, title, exporter, data, tls=None):
     deadline, clients = time.monotonic() + SECONDS, []
-    with watched(report, title, exporter) as notes, ThreadPoolExecutor(8) as pool:
+    with watched(report, title, exporter) as notes, ThreadPoolExecutor(CALLERS) as pool:
 
         def add(number):
             if time.monotonic() < deadline:
@@ -162,7 +162,7 @@ async def send_bad_tokens(url):
 
     connector = aiohttp.TCPConnector(local_addr=ELSEWHERE)
     async with aiohttp.ClientSession(connector=connector) as session:
-        await asyncio.gather(*(keep_sending() for _ in range(100)))
+        await asyncio.gather(*(keep_sending() for _ in range(CALLERS)))
     return statuses
 
 

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
+from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.logs import dropped_lines
+from kube_resize_exporter.metrics.catalogue import DROPPED_LOG_LINES
 from kube_resize_exporter.metrics.collector import collect
 from kube_resize_exporter.report.findings import as_served
 from kube_resize_exporter.vocabulary import State
@@ -32,9 +35,7 @@ def exporter_app(cluster: Cluster, middlewares: Sequence[Middleware] = ()) -> we
     async def metrics(request: web.Request) -> web.StreamResponse:
         require_data()
         exposition = Exposition.asked_for(request)
-        body = await scrapes.render(
-            exposition, lambda snapshot: exposition.encode(collect(snapshot))
-        )
+        body = await scrapes.render(exposition, lambda snapshot: _scrape(snapshot, exposition))
         return await send(request, body, exposition.headers)
 
     async def resizes(request: web.Request) -> web.StreamResponse:
@@ -63,6 +64,12 @@ def exporter_app(cluster: Cluster, middlewares: Sequence[Middleware] = ()) -> we
         ]
     )
     return app
+
+
+def _scrape(snapshot: Snapshot, exposition: Exposition) -> bytes:
+    families = collect(snapshot)
+    families.add(DROPPED_LOG_LINES, dropped_lines(), shard=str(snapshot.settings.scope.shard))
+    return exposition.encode(families)
 
 
 def _filters(request: web.Request) -> tuple[str, str]:

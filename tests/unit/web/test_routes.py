@@ -49,6 +49,11 @@ async def test_openmetrics_and_gzip_are_served_on_request(exporter):
     assert {family.name: family.type for family in families}["kube_resize_started"] == "counter"
 
 
+async def test_dropped_log_lines_are_served(exporter, monkeypatch):
+    monkeypatch.setattr(routes, "dropped_lines", lambda: 7)
+    assert (await exporter.scrape()).value("exporter_dropped_log_lines_total", shard="0") == 7
+
+
 @pytest.mark.parametrize(
     ("query", "pods"),
     [("", {"web", "db"}), ("namespace=data", {"db"}), ("state=deferred", {"web"})],

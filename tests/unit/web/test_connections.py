@@ -57,12 +57,13 @@ class Caller:
 class Site:
     def __init__(self, secure):
         self.secure = secure
-        self.clients, self.waiting, self.sending = [], [], []
+        self.clients, self.sending = [], []
+        self.requests = 0
         self.release = asyncio.Event()
 
     @asynccontextmanager
     async def open(self, **limits):
-        app = web.Application()
+        app = web.Application(middlewares=[self._note])
         app.router.add_get("/healthz", healthy)
         app.router.add_get("/big", self._big)
         app.router.add_get("/slow/{name}", self._slow)
@@ -92,6 +93,18 @@ class Site:
 
         return await asyncio.to_thread(connect)
 
+    async def settle(self, data=b"", **options):
+        """Calls, and waits for a whole request to reach its handler."""
+        expected = self.requests + data.count(b"\r\n\r\n")
+        caller = await self.call(data, **options)
+        await until(lambda: self.requests == expected)
+        return caller
+
+    @web.middleware
+    async def _note(self, request, handler):
+        self.requests += 1
+        return await handler(request)
+
     async def _big(self, request):
         self.sending.append(request)
         try:
@@ -100,7 +113,6 @@ class Site:
             self.sending.remove(request)
 
     async def _slow(self, request):
-        self.waiting.append(request.path)
         await self.release.wait()
         return await healthy(request)
 
@@ -129,7 +141,7 @@ HOARDERS = {
 @pytest.mark.parametrize("kind", HOARDERS)
 async def test_a_newcomer_displaces_the_oldest_hoarder(site, kind, caplog):
     async with site.open(connections=4):
-        hoarders = [await site.call(**HOARDERS[kind]) for _ in range(8)]
+        hoarders = [await site.settle(**HOARDERS[kind]) for _ in range(8)]
         assert await (await site.call()).is_answered()
         for hoarder in hoarders[:5]:
             assert len(await hoarder.read_to_the_end()) < BIG
@@ -158,9 +170,8 @@ async def test_an_idle_connection_is_closed(site, kind):
 )
 async def test_a_flood_displaces_only_its_own_kind(site, flood):
     async with site.open(connections=6):
-        scraper = await site.call(get("/slow/scrape", "Connection: close"))
-        await until(lambda: site.waiting)
-        hoarders = [await site.call(**flood) for _ in range(12)]
+        scraper = await site.settle(get("/slow/scrape", "Connection: close"))
+        hoarders = [await site.settle(**flood) for _ in range(12)]
         await hoarders[0].read_to_the_end()
         site.release.set()
         assert (await scraper.read_to_the_end()).endswith(b"ok\n")

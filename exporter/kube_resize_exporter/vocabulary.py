@@ -136,6 +136,57 @@ NOT_EFFECTIVE = Advice(
 )
 
 
+class RefusalCause(StrEnum):
+    """Why the API server refused a resize, which then never reached the pod."""
+
+    EXCEEDS_NODE_CPU = "exceeds_node_cpu"
+    EXCEEDS_NODE_MEMORY = "exceeds_node_memory"
+    UNSUPPORTED = "unsupported"
+    QUOTA = "quota"
+    LIMIT_RANGE = "limit_range"
+    QOS_CLASS = "qos_class"
+    INVALID = "invalid"
+    POLICY = "policy"
+    FORBIDDEN = "forbidden"
+    OTHER = "other"
+
+
+REFUSALS = {
+    RefusalCause.EXCEEDS_NODE_CPU: CAUSES[State.INFEASIBLE][Cause.EXCEEDS_NODE_CPU],
+    RefusalCause.EXCEEDS_NODE_MEMORY: CAUSES[State.INFEASIBLE][Cause.EXCEEDS_NODE_MEMORY],
+    RefusalCause.UNSUPPORTED: Advice(
+        "This pod or its node does not support this resize.", "Recreate the pod at the new size."
+    ),
+    RefusalCause.QUOTA: Advice(
+        "A ResourceQuota of its namespace does not allow it.",
+        "Raise the quota, free some of it, or ask for less.",
+    ),
+    RefusalCause.LIMIT_RANGE: Advice(
+        "A LimitRange of its namespace does not allow it.",
+        "Ask for values within the range, or widen it.",
+    ),
+    RefusalCause.QOS_CLASS: Advice(
+        "It would change the pod's QoS class, which no resize can.",
+        "Keep requests equal to limits only if they were, or recreate the pod at the new size.",
+    ),
+    RefusalCause.INVALID: Advice(
+        "It is not a change that a resize can make.",
+        "Change only CPU and memory, remove no value, and keep each request within its limit.",
+    ),
+    RefusalCause.POLICY: Advice(
+        "An admission policy or webhook denied it.",
+        "Meet the policy that the message names, or have its owner exempt the pod.",
+    ),
+    RefusalCause.FORBIDDEN: Advice(
+        "Whoever sent it has no permission to resize pods.",
+        "If they should have, grant them patch on pods/resize in this namespace.",
+    ),
+    RefusalCause.OTHER: Advice(
+        "The API server refused it.", "Read the API server's message, and try again."
+    ),
+}
+
+
 # The bounds by which durations are counted, in seconds. 300 and 3600 are when VPA gives up on a
 # deferred and on an unfinished resize.
 BUCKETS = (0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 14400, 86400)

@@ -1,11 +1,11 @@
 """Counts events, and remembers the recent ones that must outlive their pods."""
 
 from bisect import bisect_left
-from collections import Counter, OrderedDict, defaultdict, deque
-from copy import copy
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from kube_resize_exporter.cluster.recent import Recent
 from kube_resize_exporter.resize.episode import (
     Blocked,
     Finished,
@@ -26,7 +26,6 @@ from kube_resize_exporter.vocabulary import (
     State,
 )
 
-RETENTION_SECONDS = 3600
 _ROUTINE = (Outcome.COMPLETED, Outcome.SUPERSEDED)
 
 _Event = TypeVar("_Event", Finished, OomKilled)
@@ -62,33 +61,33 @@ class PodEvent(Generic[_Event]):
     time: float
 
 
-class _Latest(OrderedDict[object, PodEvent[_Event]]):
-    """The latest entry for each key, oldest first."""
+@dataclass(frozen=True)
+class Counts:
+    """A copy of the counters, safe to read from another thread."""
 
-    def put(self, key: object, entry: PodEvent[_Event]) -> None:
-        self[key] = entry
-        self.move_to_end(key)
+    namespaces: dict[str, NamespaceCounters]
+    changes: Counter[tuple[Resource, Requirement, Direction]]
+    durations: dict[Outcome, Histogram]
+    state_durations: dict[State, Histogram]
+    workload_endings: list[PodEvent[Finished]]
+    oom_kills: list[PodEvent[OomKilled]]
+    history: list[PodEvent[Finished]]  # Newest first.
+    skipped: Counter[str]
 
-    def expire(self, now: float) -> None:
-        for key in [key for key, entry in self.items() if entry.time < now - RETENTION_SECONDS]:
-            del self[key]
 
-
-@dataclass
 class Counters:
-    capacity: int  # Of each kind of recent event.
-    namespaces: dict[str, NamespaceCounters] = field(default_factory=dict)
-    changes: Counter[tuple[Resource, Requirement, Direction]] = field(default_factory=Counter)
-    durations: dict[Outcome, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
-    state_durations: dict[State, Histogram] = field(default_factory=lambda: defaultdict(Histogram))
-    routine_endings: _Latest[Finished] = field(default_factory=_Latest)
-    notable_endings: _Latest[Finished] = field(default_factory=_Latest)
-    oom_kills: _Latest[OomKilled] = field(default_factory=_Latest)
-    history: deque[PodEvent[Finished]] = field(default_factory=lambda: deque(maxlen=200))
-    skipped: Counter[str] = field(default_factory=Counter)  # Unreadable objects, by resource.
+    def __init__(self, capacity: int) -> None:
+        self.namespaces: defaultdict[str, NamespaceCounters] = defaultdict(NamespaceCounters)
+        self.changes: Counter[tuple[Resource, Requirement, Direction]] = Counter()
+        self.durations = dict.fromkeys(Outcome, Histogram())
+        self.state_durations = dict.fromkeys(State, Histogram())
+        self.endings: Recent[object, PodEvent[Finished]] = Recent(capacity)
+        self.oom_kills: Recent[object, PodEvent[OomKilled]] = Recent(capacity)
+        self.history: deque[PodEvent[Finished]] = deque(maxlen=200)
+        self.skipped: Counter[str] = Counter()  # Unreadable objects, by resource.
 
     def record(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
-        counted = self.namespaces.setdefault(ref.namespace, NamespaceCounters())
+        counted = self.namespaces[ref.namespace]
         match event:
             case Started(changes):
                 counted.started += 1
@@ -106,34 +105,30 @@ class Counters:
                 self._record_ending(PodEvent(ref, event, now))
             case OomKilled(container, direction, time):
                 counted.oom_kills[direction] += 1
-                self.oom_kills.put((ref, container, direction), PodEvent(ref, event, time))
-                if len(self.oom_kills) > self.capacity:
-                    self.oom_kills.popitem(last=False)
+                self.oom_kills.put((ref, container, direction), PodEvent(ref, event, time), time)
 
     def _record_ending(self, entry: PodEvent[Finished]) -> None:
         ref, outcome, seconds = entry.ref, entry.event.outcome, entry.event.seconds
         self.history.appendleft(entry)
         if seconds is not None:
             self.durations[outcome] = self.durations[outcome].observing(seconds)
-        routine, notable = self.routine_endings, self.notable_endings
         key = (ref.namespace, ref.workload_type, ref.workload, outcome)
-        (routine if outcome in _ROUTINE else notable).put(key, entry)
-        if len(routine) + len(notable) > self.capacity:
-            (routine or notable).popitem(last=False)
+        self.endings.put(key, entry, entry.time, routine=outcome in _ROUTINE)
 
     def expire(self, now: float, gone_namespaces: list[str]) -> None:
         for namespace in gone_namespaces:
             self.namespaces.pop(namespace, None)
-        self.routine_endings.expire(now)
-        self.notable_endings.expire(now)
+        self.endings.expire(now)
         self.oom_kills.expire(now)
 
-    @property
-    def workload_endings(self) -> list[PodEvent[Finished]]:
-        return [*self.notable_endings.values(), *self.routine_endings.values()]
-
-    def copy(self) -> "Counters":
-        """Safe to read from another thread."""
-        copied = Counters(**{name: copy(value) for name, value in vars(self).items()})
-        copied.namespaces = {name: counted.copy() for name, counted in self.namespaces.items()}
-        return copied
+    def counts(self) -> Counts:
+        return Counts(
+            namespaces={name: counted.copy() for name, counted in self.namespaces.items()},
+            changes=self.changes.copy(),
+            durations=self.durations.copy(),
+            state_durations=self.state_durations.copy(),
+            workload_endings=self.endings.values(),
+            oom_kills=self.oom_kills.values(),
+            history=list(self.history),
+            skipped=self.skipped.copy(),
+        )

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import msgspec
 
-from kube_resize_exporter.cluster.counters import Counters
+from kube_resize_exporter.cluster.counters import Counts
 from kube_resize_exporter.cluster.nodes import NodeInfo
+from kube_resize_exporter.cluster.refusals import RefusalCounts
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.totals import NamespaceTotals
 from kube_resize_exporter.kube.health import WatchHealth
@@ -84,7 +85,8 @@ class Snapshot:
     namespaces: Mapping[str, NamespaceTotals]
     nodes: Mapping[str, NodeInfo]
     held: Mapping[str, Amounts]  # Only for the nodes whose every pod we can see.
-    counts: Counters
+    counts: Counts
+    refusals: RefusalCounts | None  # None: no audit events reach us, so nobody knows.
 
     def among(self, keys: Collection[str]) -> "Snapshot":
         """Reports on these tracked pods alone. The others still hold their share of a node."""

@@ -7,6 +7,7 @@ from functools import partial
 from kube_resize_exporter.cluster.counters import Counters
 from kube_resize_exporter.cluster.nodes import Nodes
 from kube_resize_exporter.cluster.pods import Pods
+from kube_resize_exporter.cluster.refusals import Refusals
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.kube.errors import Reason
@@ -14,6 +15,7 @@ from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.kube.schema import Unreadable
 from kube_resize_exporter.resize.episode import ResizeEvent
 from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resize.refusal import Refusal
 from kube_resize_exporter.resources.amounts import NOTHING
 from kube_resize_exporter.resources.requests import Formula
 
@@ -24,14 +26,18 @@ class Cluster:
         settings: Settings,
         on_event: Callable[[PodRef, ResizeEvent], None] = lambda ref, event: None,
         on_skip: Callable[[str, Unreadable], None] = lambda kind, item: None,
+        on_refusal: Callable[[Refusal], None] = lambda refusal: None,
     ) -> None:
         self.settings = settings
         self.formula = settings.formula
         self.sees_whole_nodes = settings.scope.sees_whole_nodes
+        self.audited = False
         self.watches: list[WatchHealth] = []
         self.pods = Pods(settings, self.publish, partial(self._skip, "pod"))
         self.nodes = Nodes(settings.scope, partial(self._skip, "node"))
         self._counters = Counters(capacity=settings.max_detailed_pods)
+        self._refusals = Refusals(settings.max_detailed_pods, self.pods.totals.namespaces)
+        self._on_refusal = on_refusal
         self._on_event = on_event
         self._on_skip = on_skip
 
@@ -39,12 +45,23 @@ class Cluster:
         self._counters.record(ref, event, now)
         self._on_event(ref, event)
 
+    def count_refusal(self, refusal: Refusal, now: float) -> bool:
+        """True if it is news, and is to be published once its workload is known."""
+        # Whichever shard it is delivered to is the only one that hears of it.
+        ours = self.settings.scope.has_namespace(refusal.namespace)
+        return ours and self._refusals.count(refusal, now)
+
+    def publish_refusal(self, refusal: Refusal, now: float) -> None:
+        self._refusals.attribute(refusal, now)
+        self._on_refusal(refusal)
+
     def _skip(self, kind: str, item: Unreadable) -> None:
         self._counters.skipped[f"{kind}s"] += 1
         self._on_skip(kind, item)
 
     def expire(self, now: float) -> None:
         self._counters.expire(now, gone_namespaces=self.pods.expire(now))
+        self._refusals.expire(now)
 
     @property
     def ready(self) -> bool:
@@ -73,5 +90,6 @@ class Cluster:
             namespaces={name: replace(sums) for name, sums in pods.totals.namespaces.items()},
             nodes=self.nodes.by_name.copy(),
             held={node: held.get(node, NOTHING) for node in whole_nodes if node not in unknown},
-            counts=self._counters.copy(),
+            counts=self._counters.counts(),
+            refusals=self._refusals.counts() if self.audited else None,
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from kube_resize_exporter.cluster.counters import RETENTION_SECONDS
+from kube_resize_exporter.cluster.recent import RETENTION_SECONDS
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.requests import Formula
 from kube_resize_exporter.resources.shape import Shape

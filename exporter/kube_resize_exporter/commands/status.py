@@ -32,7 +32,11 @@ def from_file(file: str, scope: Scope) -> Snapshot:
             (keys.add if scope.has_pod(event.pod) else keys.discard)(event.pod.metadata.key)
         return event
 
-    now = replay(map(note, read_file(file)), cluster)
+    def is_wanted(event: SavedEvent) -> bool:
+        target = event.audit.object_ref if event.audit else None
+        return not target or scope.has_namespace(target.namespace)
+
+    now = replay(map(note, filter(is_wanted, read_file(file))), cluster)
     if cluster.pods.skipped and not cluster.pods.tracked:
         raise UserError("none of the file's running pods can be read")
     return cluster.snapshot(now).among(keys & cluster.pods.tracked.keys())
@@ -49,7 +53,7 @@ def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> 
 
 def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
     findings = findings_in(snapshot)
-    if not snapshot.tracked_pods:
+    if not (snapshot.tracked_pods or snapshot.refusals):
         log.warning("no running pod was found: check the filters, and where the pods came from")
     if as_json:  # ASCII only, so that no escape code reaches a terminal.
         print(json.dumps(msgspec.to_builtins(findings), indent=2))

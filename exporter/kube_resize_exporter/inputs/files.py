@@ -1,6 +1,7 @@
-"""Reads pods, nodes and watch events from a recording or from what kubectl printed."""
+"""Reads pods, nodes and events from a recording, an audit log or what kubectl printed."""
 
 import io
+import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -10,13 +11,16 @@ from pathlib import Path
 from typing import Any, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.inputs.documents import Document, SavedFileError, split_documents
-from kube_resize_exporter.kube.decode import MAX_EVENT_BYTES, NODES, PODS, TOO_LARGE
+from kube_resize_exporter.kube.decode import MAX_EVENT_BYTES, NODES, PODS, TOO_LARGE, load
 from kube_resize_exporter.kube.health import WatchHealth
-from kube_resize_exporter.kube.schema import Node, Pod, Unreadable, parse_time
+from kube_resize_exporter.kube.schema import AuditEvent, Node, Pod, Unreadable, parse_time
+from kube_resize_exporter.resize.observation import workload_of
+from kube_resize_exporter.resize.refusal import Refusal, refusal_in
 
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
 _ONE_LEVEL = msgspec.json.Decoder(
@@ -26,27 +30,44 @@ _ONE_LEVEL = msgspec.json.Decoder(
 
 @dataclass(frozen=True)
 class SavedEvent:
-    """Objects of other kinds only move the clock, and have neither `pod` nor `node`."""
+    """Objects of other kinds only move the clock."""
 
     time: float | None
     deleted: bool = False
     pod: Pod | Unreadable | None = None
     node: Node | Unreadable | None = None
+    audit: AuditEvent | None = None
 
 
 def replay(events: Iterable[SavedEvent], cluster: Cluster) -> float:
     """Publishes the events, and returns the time of the last."""
     pods, nodes = WatchHealth("pods", up=True), WatchHealth("nodes", up=True)
     cluster.watches += [pods, nodes]
-    now = time.time()
+    now = 0.0
+    refusals: dict[int, Refusal] = {}
+    workloads: dict[tuple[str, str], tuple[str, str]] = {}  # A pod may come after its refusal.
     for event in events:
+        if event.audit:
+            cluster.audited = True
+            if refusal := refusal_in(event.audit, now=math.inf):
+                refusals[refusal.request] = refusal
+            continue
         now = time.time() if event.time is None else event.time
         if event.pod:
             (cluster.pods.delete if event.deleted else cluster.pods.update)(event.pod, now)
             pods.events += 1
+            metadata = event.pod.metadata
+            workloads[metadata.namespace, metadata.name] = workload_of(metadata)
         elif event.node:
             (cluster.nodes.delete if event.deleted else cluster.nodes.update)(event.node, now)
             nodes.events += 1
+
+    now = max([now, *(r.time for r in refusals.values() if r.time < math.inf)]) or time.time()
+    for refusal in sorted(refusals.values(), key=lambda refusal: refusal.time):
+        kind, name = workloads.get((refusal.namespace, refusal.pod), ("pod", refusal.pod))
+        refusal = replace(refusal, time=min(refusal.time, now), workload_type=kind, workload=name)
+        if cluster.count_refusal(refusal, now):
+            cluster.publish_refusal(refusal, now)
     pods.last_contact = nodes.last_contact = now
     cluster.expire(now)
     return now
@@ -72,14 +93,14 @@ def read_saved(stream: io.BufferedReader) -> Iterator[SavedEvent]:
             documents += 1
             for event in _events(document, loose_ends):
                 events += 1
-                relevant += bool(event.pod or event.node)
+                relevant += bool(event.pod or event.node or event.audit)
                 yield event
     except UnicodeError:
         raise SavedFileError("it is not UTF-8 or UTF-16 text") from None
     if not documents:
         raise SavedFileError("it is empty")
     if events and not relevant:
-        raise SavedFileError("it holds no pods or nodes")
+        raise SavedFileError("it holds no pods or nodes, and no audit events")
     for problem in filter(None, loose_ends.values()):
         raise SavedFileError(problem)
 
@@ -124,6 +145,11 @@ def _event(item: Any, kind: str, line: int) -> SavedEvent:
     if isinstance(fields, dict) and "object" in fields:
         event, item = fields, fields["object"]
         fields = _open(item)
+    if isinstance(fields, dict) and "auditID" in fields:
+        try:
+            return SavedEvent(None, audit=load(item, AuditEvent))
+        except ValueError as error:
+            raise SavedFileError(f"an audit event is malformed: {error}", line) from None
     if not isinstance(fields, dict) or not ("metadata" in fields or "kind" in fields):
         problem = "expected pods, nodes or watch events, as from `kubectl get -o json`"
         raise SavedFileError(problem, line)

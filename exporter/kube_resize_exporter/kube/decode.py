@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from kube_resize_exporter.kube.errors import ApiError, Reason, error_from
-from kube_resize_exporter.kube.schema import Metadata, Node, Pod, Status, Unreadable
+from kube_resize_exporter.kube.schema import AuditEvent, Metadata, Node, Pod, Status, Unreadable
 
 MAX_EVENT_BYTES = 16 << 20
 TOO_LARGE = f"larger than {MAX_EVENT_BYTES >> 20} MiB"
@@ -96,13 +96,39 @@ class Decoder(Generic[T]):
 
     def object(self, data: Encoded) -> T | Unreadable:
         try:
-            return _load(data, self._kind)
+            return load(data, self._kind)
         except (ValueError, RecursionError) as error:
             return _identify(data, str(error))
 
 
 PODS = Decoder(Pod)
 NODES = Decoder(Node)
+
+
+class _AuditEventOrList(AuditEvent, frozen=True):
+    items: list[AuditEvent] | msgspec.UnsetType | None = msgspec.UNSET
+
+
+_AUDIT = msgspec.json.Decoder(_AuditEventOrList | list[AuditEvent], strict=False)
+
+
+def audit_events(body: bytes | bytearray) -> list[AuditEvent]:
+    """From an EventList, an array or JSON lines. Raises ValueError unless all are audit events."""
+    try:
+        documents = _AUDIT.decode_lines(body)
+    except RecursionError:  # Or one request's body could spoil the batch that it is in.
+        documents = _AUDIT.decode_lines(_prune(bytes(body)))
+    if not documents:
+        raise ValueError("the body is empty")
+    events: list[AuditEvent] = []
+    for document in documents:
+        if isinstance(document, list):
+            events += document
+        else:
+            events += [document] if document.items is msgspec.UNSET else document.items or ()
+    if not all(event.audit_id and event.stage for event in events):
+        raise ValueError("an event lacks `auditID` or `stage`; send it bare, with no envelope")
+    return events
 
 
 def decode_status(data: msgspec.Raw | bytes) -> Status:
@@ -112,7 +138,7 @@ def decode_status(data: msgspec.Raw | bytes) -> Status:
         return Status()
 
 
-def _load(data: Encoded, kind: type[_Item]) -> _Item:
+def load(data: Encoded, kind: type[_Item]) -> _Item:
     # Not strict, since a tool that rewrote a saved file may have made 2 into 2.0 or "2".
     if isinstance(data, dict):
         return msgspec.convert(data, kind, strict=False)
@@ -122,8 +148,8 @@ def _load(data: Encoded, kind: type[_Item]) -> _Item:
 def _identify(data: Encoded, reason: str) -> Unreadable:
     metadata, node = Metadata(), None
     with suppress(ValueError, RecursionError):
-        metadata = Metadata(**msgspec.structs.asdict(_load(data, _Named).metadata))
-        node = _load(data, _Placed).spec.node_name
+        metadata = Metadata(**msgspec.structs.asdict(load(data, _Named).metadata))
+        node = load(data, _Placed).spec.node_name
     return Unreadable(reason, metadata, node or "")
 
 

@@ -171,6 +171,32 @@ class Status(_Fields, frozen=True):
     details: StatusDetails | None = None
 
 
+class AuditTarget(_Fields, frozen=True):
+    api_group: str = ""
+    resource: str = ""
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+
+
+class AuditAnnotations(_Fields, frozen=True):
+    decision: str = msgspec.field(default="", name="authorization.k8s.io/decision")
+
+
+class AuditEvent(_Fields, frozen=True):
+    """Who sent the request, and its body, are never decoded."""
+
+    audit_id: str = msgspec.field(default="", name="auditID")
+    stage: str = ""
+    verb: str = ""
+    request_uri: str = msgspec.field(default="", name="requestURI")
+    user_agent: str = ""
+    object_ref: AuditTarget | None = None
+    response_status: Status | None = None
+    stage_timestamp: str | None = None
+    annotations: AuditAnnotations | None = None
+
+
 def parse_time(text: str | None) -> float | None:
     """Seconds since the epoch. None unless `text` is a plausible RFC 3339 time."""
     try:

@@ -6,6 +6,7 @@ from typing import Literal
 PREFIX = "kube_resize_"
 
 POD_LABELS = ("namespace", "pod", "uid", "node", "workload_type", "workload")
+WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
 RESOURCE_LABELS = ("resource", "unit")
 
 
@@ -142,9 +143,7 @@ WORKLOAD_FINISHED_TIMESTAMP = _aftermath.gauge(
     "workload_finished_timestamp_seconds",
     "When the workload's last resize with this outcome ended, and the state it ended in.",
     "shard",
-    "namespace",
-    "workload_type",
-    "workload",
+    *WORKLOAD_LABELS,
     "outcome",
     "state",
     "cause",
@@ -200,6 +199,24 @@ OOM_KILLS = _namespace.counter(
     "OOM kills from a memory limit increase or decrease until --oom-window after that resize "
     "ends. Adding a limit is a decrease.",
     "direction",
+)
+
+_refusals = Section(
+    "Refusals",
+    "These need [audit events](refusals.md). Each event reaches one process, so add these up over "
+    "replicas and shards alike. They are capped and expire as that page says.",
+    ("shard",),
+)
+REFUSED = _refusals.counter(
+    "refused_total", "Resizes that the API server refused.", "namespace", "cause"
+)
+WORKLOAD_REFUSED_TIMESTAMP = _refusals.gauge(
+    "workload_refused_timestamp_seconds",
+    "When the API server last refused to resize a pod of this workload. "
+    "The initiator is the request's field manager, or else its user agent's product.",
+    *WORKLOAD_LABELS,
+    "cause",
+    "initiator",
 )
 
 _node = Section(
@@ -311,7 +328,16 @@ NODE_PINNED_MEMORY_FREE = _agent.gauge(
     "node_pinned_memory_free_bytes", "Pinnable memory that no container holds."
 )
 
-EXPORTER_SECTIONS = (_pod, _not_effective, _aftermath, _namespace, _node, _cluster, _exporter)
+EXPORTER_SECTIONS = (
+    _pod,
+    _not_effective,
+    _aftermath,
+    _namespace,
+    _refusals,
+    _node,
+    _cluster,
+    _exporter,
+)
 SECTIONS = (*EXPORTER_SECTIONS, _agent)
 METRICS = tuple(metric for section in SECTIONS for metric in section.metrics)
 LABELS = frozenset(label for metric in METRICS for label in metric.labels)

@@ -1,8 +1,11 @@
 """Turns a snapshot into the exporter's metrics."""
 
+from collections import Counter
+from collections.abc import Iterable
 from itertools import product
 
-from kube_resize_exporter.cluster.counters import Counters, NamespaceCounters
+from kube_resize_exporter.cluster.counters import Counts, NamespaceCounters
+from kube_resize_exporter.cluster.refusals import RefusalCounts
 from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
 from kube_resize_exporter.kube.errors import Reason
 from kube_resize_exporter.kube.health import WatchHealth
@@ -18,6 +21,7 @@ from kube_resize_exporter.vocabulary import (
     RESOURCES,
     Direction,
     Outcome,
+    RefusalCause,
     Requirement,
     Resource,
     State,
@@ -48,6 +52,8 @@ def collect(snapshot: Snapshot) -> Families:
     _add_namespaces(out, snapshot, shard)
     _add_nodes(out, snapshot, settings.all_nodes)
     _add_aftermath(out, snapshot.counts, shard)
+    if snapshot.refusals:
+        _add_refusals(out, snapshot.refusals, snapshot.namespaces, shard)
     _add_all_resizes(out, snapshot.counts, shard)
     for resource in dict.fromkeys(watch.resource for watch in watches):
         _add_watches(out, [w for w in watches if w.resource == resource], resource, shard)
@@ -146,8 +152,8 @@ def _add_nodes(out: Families, snapshot: Snapshot, all_nodes: bool) -> None:
             _add_amounts(out, metric.NODE_HEADROOM, headroom, node=node)
 
 
-def _add_aftermath(out: Families, counts: Counters, shard: str) -> None:
-    for kill in counts.oom_kills.values():
+def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
+    for kill in counts.oom_kills:
         out.add(
             metric.CONTAINER_OOM_TIMESTAMP,
             kill.time,
@@ -169,7 +175,27 @@ def _add_aftermath(out: Families, counts: Counters, shard: str) -> None:
         )
 
 
-def _add_all_resizes(out: Families, counts: Counters, shard: str) -> None:
+def _add_refusals(
+    out: Families, refusals: RefusalCounts, namespaces: Iterable[str], shard: str
+) -> None:
+    for namespace in sorted({*namespaces, *refusals.by_namespace}):
+        counted = refusals.by_namespace.get(namespace) or Counter()
+        for cause in RefusalCause:
+            out.add(metric.REFUSED, counted[cause], shard=shard, namespace=namespace, cause=cause)
+    for refusal in refusals.by_workload:
+        out.add(
+            metric.WORKLOAD_REFUSED_TIMESTAMP,
+            refusal.time,
+            shard=shard,
+            namespace=refusal.namespace,
+            workload_type=refusal.workload_type,
+            workload=refusal.workload,
+            cause=refusal.cause,
+            initiator=refusal.initiator,
+        )
+
+
+def _add_all_resizes(out: Families, counts: Counts, shard: str) -> None:
     for resource, requirement, direction in product(Resource, Requirement, Direction):
         out.add(
             metric.CHANGES,

@@ -1,9 +1,13 @@
 """Prints the catalogue as docs/metrics.md."""
 
+import math
+
+from prometheus_client.utils import floatToGoString
+
 from kube_resize_exporter.kube.errors import Reason
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import POD_LABELS, RESOURCE_LABELS, Metric, Section
-from kube_resize_exporter.vocabulary import BUCKETS, CAUSES, Outcome
+from kube_resize_exporter.vocabulary import BUCKETS, CAUSES, Outcome, RefusalCause
 
 _INTRODUCTION = """\
 # Metrics
@@ -49,9 +53,10 @@ def _label_values() -> str:
     rows: dict[str, tuple[str, ...]] = {
         "`state`": tuple(CAUSES),
         **{f"`cause` of `{state}`": tuple(causes) for state, causes in CAUSES.items()},
+        "`cause` of a refusal": tuple(RefusalCause),
         "`outcome`": tuple(Outcome),
         "`reason`": tuple(Reason),
-        "`le`": tuple(map(str, BUCKETS)),
+        "`le`": tuple(map(floatToGoString, (*BUCKETS, math.inf))),
     }
     table = "".join(f"| {label} | {_code(*values)} |\n" for label, values in rows.items())
     return f"## Label values\n\n| Label | Values |\n|---|---|\n{table}"

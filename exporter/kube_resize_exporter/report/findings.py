@@ -5,6 +5,7 @@ import msgspec
 from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.report.explain import Explanation, explain_all, timestamp
 from kube_resize_exporter.report.limit_gaps import LimitGap, explain_limit_gaps
+from kube_resize_exporter.report.refusals import Refused, explain_refusals
 
 
 class Findings(msgspec.Struct, frozen=True, kw_only=True):
@@ -14,6 +15,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     stale: bool | msgspec.UnsetType = msgspec.UNSET  # Only a watch can be.
     resizes: list[Explanation]
     limit_gaps: list[LimitGap]
+    refusals: list[Refused]
 
 
 def findings_in(snapshot: Snapshot, namespace: str = "", state: str = "") -> Findings:
@@ -21,6 +23,7 @@ def findings_in(snapshot: Snapshot, namespace: str = "", state: str = "") -> Fin
         time=timestamp(snapshot.time),
         resizes=explain_all(snapshot, namespace, state),
         limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace),
+        refusals=[] if state else explain_refusals(snapshot, namespace),
     )
 
 

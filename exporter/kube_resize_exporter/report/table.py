@@ -13,6 +13,7 @@ from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.report.explain import Explanation
 from kube_resize_exporter.report.findings import Findings
 from kube_resize_exporter.report.limit_gaps import LimitGap
+from kube_resize_exporter.report.refusals import Refused
 from kube_resize_exporter.text import printable
 from kube_resize_exporter.vocabulary import State
 
@@ -26,17 +27,23 @@ _WIDEST_PADDING = 80  # Or one long cell would widen every line.
 
 
 class Row(NamedTuple):
-    finding: Explanation | LimitGap
+    finding: Explanation | LimitGap | Refused
     states: Sequence[str]
+    node: str = ""
     age: str = "-"
-    warning: str = ""
+    changes: Sequence[str] = ()
+    note: str = ""
 
 
 def rows_of(findings: Findings) -> Iterator[Row]:
     for resize in findings.resizes:
-        yield Row(resize, resize.states, format_duration(resize.age_seconds), resize.warning)
+        age = format_duration(resize.age_seconds)
+        yield Row(resize, resize.states, resize.node, age, resize.changes, resize.warning)
     for gap in findings.limit_gaps:
-        yield Row(gap, ["not_effective"])
+        yield Row(gap, ["not_effective"], gap.node, changes=gap.changes)
+    for refusal in findings.refusals:
+        note = f"The API server told {refusal.initiator}: {refusal.message}"
+        yield Row(refusal, ["refused"], age=format_duration(refusal.age_seconds), note=note)
 
 
 def print_table(rows: Sequence[Row]) -> None:
@@ -48,16 +55,16 @@ def print_table(rows: Sequence[Row]) -> None:
 
 def _print_for_a_pipe(rows: Sequence[Row]) -> None:
     lines = [["NAMESPACE", "POD", "WORKLOAD", "NODE", "STATE", "AGE", "CHANGE", "WHY"]]
-    for found, states, age, warning in rows:
+    for found, states, node, age, changes, note in rows:
         cells = (
             found.namespace,
             found.pod,
             f"{found.workload_type}/{found.workload}",
-            found.node,
+            node,
             ",".join(states),
             age,
-            ", ".join(found.changes),
-            f"{found.why} {found.next_step} {warning}",
+            ", ".join(changes),
+            f"{found.why} {found.next_step} {note}",
         )
         lines.append([printable(cell) or "-" for cell in cells])
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
@@ -71,15 +78,15 @@ def _print_for_a_screen(rows: Sequence[Row], console: Console) -> None:
     table.add_column("STATE", no_wrap=True)
     table.add_column("AGE", no_wrap=True)
     table.add_column("RESIZE", overflow="fold")
-    for found, states, age, warning in rows:
-        where = f" on {found.node}" if found.node else ""
+    for found, states, node, age, changes, note in rows:
+        where = f" on {node}" if node else ""
         lines = [
             (f"{found.namespace}/{found.pod}", "bold"),
             (f"{found.workload_type}/{found.workload}{where}", "dim"),
-            (", ".join(found.changes), "cyan"),
+            (", ".join(changes), "cyan"),
             (found.why, ""),
             (found.next_step, "bold"),
-            (warning, "yellow"),
+            (note, "yellow"),
         ]
         table.add_row(
             Group(*(Text(state, _COLOURS.get(state, "red")) for state in states)),

@@ -81,7 +81,7 @@ def observe(pod: Pod, shape: Shape, *, deleted: bool = False) -> PodObservation:
     requested_at, initiator = _newest_request(metadata)
     return PodObservation(
         ref=PodRef(
-            metadata.namespace, metadata.name, metadata.uid, pod.node_name, *_workload(metadata)
+            metadata.namespace, metadata.name, metadata.uid, pod.node_name, *workload_of(metadata)
         ),
         shape=shape,
         version=metadata.resource_version,
@@ -103,7 +103,7 @@ def _is_mirror(metadata: Metadata) -> bool:
     return metadata.annotations is not None and metadata.annotations.mirror is not None
 
 
-def _workload(metadata: Metadata) -> tuple[str, str]:
+def workload_of(metadata: Metadata) -> tuple[str, str]:
     owner = next((owner for owner in metadata.owner_references or () if owner.controller), None)
     if owner is None:
         return "pod", metadata.name

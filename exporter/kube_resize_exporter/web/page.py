@@ -7,6 +7,7 @@ from kube_resize_exporter.cluster.snapshot import Backlog, Snapshot
 from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.report.explain import describe, explain, select, timestamp
 from kube_resize_exporter.report.limit_gaps import explain_limit_gaps
+from kube_resize_exporter.report.refusals import explain_refusals
 from kube_resize_exporter.resources.amounts import NOTHING
 from kube_resize_exporter.version import VERSION
 from kube_resize_exporter.vocabulary import State
@@ -45,7 +46,9 @@ def render(snapshot: Snapshot, namespace: str, state: str) -> bytes:
         effective=sum((sums.effective(snapshot.formula) for sums in totals), NOTHING),
         matching=len(matching),
         resizes=[explain(pod, snapshot.time) for pod in matching[:_MAX_ROWS]],
-        limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace)[:_MAX_ROWS],
+        limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace),
+        refusals=[] if state else explain_refusals(snapshot, namespace),
+        max_rows=_MAX_ROWS,
         finished=[e for e in snapshot.counts.history if namespace in ("", e.ref.namespace)],
     )
 

@@ -1,0 +1,74 @@
+"""A resize that the API server refused: it never reaches the pod, so only auditing shows it."""
+
+import re
+from urllib.parse import parse_qs
+
+import msgspec
+
+from kube_resize_exporter.kube.schema import AuditEvent, parse_time
+from kube_resize_exporter.vocabulary import RefusalCause
+
+# Not found and conflict: the request was never judged, and clients try again.
+_NO_REFUSAL = (404, 409)
+
+# The first match wins. Policies come first, since their authors can write anything.
+_PHRASES = {
+    r"denied (the )?request|violates PodSecurity": RefusalCause.POLICY,
+    r'User ".*" cannot (patch|update) resource': RefusalCause.FORBIDDEN,
+    r"enough allocatable resources: (.*; )?memory": RefusalCause.EXCEEDS_NODE_MEMORY,
+    r"enough allocatable resources: cpu": RefusalCause.EXCEEDS_NODE_CPU,
+    r"(exceeded|failed|insufficient|status unknown for) quota": RefusalCause.QUOTA,
+    r"(usage|ratio) per (Container|Pod) is": RefusalCause.LIMIT_RANGE,
+    r"QOS Class may not change": RefusalCause.QOS_CLASS,
+    r"only supported on|not available on node|without support for resize|cannot be resized": (
+        RefusalCause.UNSUPPORTED
+    ),
+}
+# A patch that cannot be parsed is quoted whole, and may hold the pod's environment.
+_QUOTED_PATCH = re.compile(r'(?<=patch: )Invalid value: "(?:[^"\\]++|\\.)*+"?:? ?')
+
+
+class Refusal(msgspec.Struct, frozen=True, gc=False):
+    """Whoever may reach the API server chooses the names here, so each is cut to length."""
+
+    request: int  # A hash of the audit ID.
+    namespace: str
+    pod: str
+    cause: RefusalCause
+    initiator: str
+    time: float
+    message: str
+    workload_type: str  # The pod itself, until its owner is known.
+    workload: str
+
+
+def refusal_in(event: AuditEvent, now: float) -> Refusal | None:
+    target, answer = event.object_ref, event.response_status
+    if not (target and answer and (target.resource, target.subresource) == ("pods", "resize")):
+        return None
+    if event.stage != "ResponseComplete" or event.verb not in ("patch", "update"):
+        return None
+    query = parse_qs(event.request_uri.partition("?")[2])
+    if target.api_group or answer.code < 400 or answer.code in _NO_REFUSAL or "dryRun" in query:
+        return None
+    message = _QUOTED_PATCH.sub("", answer.message)[:1024]
+    # As the API server names a field manager, so that the initiator is the same as on a pod.
+    initiator = query.get("fieldManager", [event.user_agent.partition("/")[0]])[0]
+    return Refusal(
+        request=hash(event.audit_id),
+        namespace=target.namespace[:63],
+        pod=target.name[:253],
+        cause=_cause(event, answer.code, message),
+        initiator=initiator[:128] or "unknown",
+        time=min(parse_time(event.stage_timestamp) or now, now),
+        message=message,
+        workload_type="pod",
+        workload=target.name[:253],
+    )
+
+
+def _cause(event: AuditEvent, code: int, message: str) -> RefusalCause:
+    if event.annotations and event.annotations.decision == "forbid":
+        return RefusalCause.FORBIDDEN
+    matches = (cause for phrase, cause in _PHRASES.items() if re.search(phrase, message))
+    return next(matches, RefusalCause.INVALID if code in (400, 422) else RefusalCause.OTHER)

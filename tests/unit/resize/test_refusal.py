@@ -1,0 +1,79 @@
+"""From an audit event to a refusal, in the cases that the recorded log lacks."""
+
+import json
+
+import pytest
+
+from kube_resize_exporter.kube.decode import audit_events
+from kube_resize_exporter.resize.refusal import refusal_in
+from kube_resize_exporter.vocabulary import REFUSALS, RefusalCause
+from tests.support.audit import RECORDED, refused
+from tests.support.pods import EPOCH
+
+TOO_LARGE = "node didn't have enough allocatable resources: "
+
+
+def read(event):
+    return refusal_in(*audit_events(json.dumps(event).encode()), now=EPOCH + 100)
+
+
+@pytest.mark.parametrize(
+    ("code", "message", "cause"),
+    [
+        (403, f"{TOO_LARGE}cpu, requested: 9, allocatable: 2; memory, req", "exceeds_node_memory"),
+        (403, "failed quota: compute: must specify limits.cpu for: app", "quota"),
+        (403, "minimum memory usage per Pod is 1Gi, but request is 1Mi", "limit_range"),
+        (403, "cpu max limit to request ratio per Container is 2, but provided", "limit_range"),
+        (400, 'admission webhook "a.example" denied the request: exceeded quota', "policy"),
+        (422, "spec: Forbidden: Pod running on node without support for resize", "unsupported"),
+        (422, "spec: Forbidden: static pods cannot be resized", "unsupported"),
+        (400, "the body of the request was in an unknown format", "invalid"),
+        (500, 'failed calling webhook "a.example"', "other"),
+    ],
+)
+def test_causes(code, message, cause):
+    assert read(refused(message=message, code=code)).cause == cause
+
+
+def test_every_cause_has_its_advice():
+    assert REFUSALS.keys() == set(RefusalCause)
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        refused(stage="RequestReceived"),
+        refused(verb="get"),
+        refused(query="fieldManager=a&dryRun=All"),
+        refused(objectRef={"resource": "pods", "subresource": "status"}),
+        refused(objectRef={"resource": "pods", "subresource": "resize", "apiGroup": "a.example"}),
+        refused(objectRef=None),
+        refused(responseStatus=None),
+    ],
+)
+def test_what_is_no_refusal(event):
+    assert read(event) is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "initiator"),
+    [
+        ({"query": "fieldManager=my%20script"}, "my script"),
+        ({"userAgent": "updater/v0.0.0 (linux/amd64) kubernetes/$Format"}, "updater"),
+        ({"userAgent": ""}, "unknown"),
+        ({"userAgent": "x" * 9000}, "x" * 128),
+    ],
+)
+def test_the_initiator(fields, initiator):
+    assert read(refused(**fields)).initiator == initiator
+
+
+def test_names_are_cut_and_no_time_is_in_the_future():
+    refusal = read(refused("p" * 9000, "n" * 9000, "m" * 9000, when=500))
+    assert tuple(map(len, (refusal.pod, refusal.namespace, refusal.message))) == (253, 63, 1024)
+    assert refusal.time == EPOCH + 100
+
+
+def test_a_quoted_patch_is_left_out_of_the_message():
+    [event] = [event for event in RECORDED if "cpu:lots" in json.dumps(event)]
+    assert "is invalid: patch: quantities must match" in read(event).message

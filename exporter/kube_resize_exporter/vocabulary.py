@@ -29,6 +29,13 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Result(StrEnum):
+    """How a wait compares with the objective."""
+
+    MET = "met"
+    MISSED = "missed"
+
+
 class Cause(StrEnum):
     INSUFFICIENT_CPU = "insufficient_cpu"
     INSUFFICIENT_MEMORY = "insufficient_memory"

@@ -1,5 +1,6 @@
 """Every metric, declared once. The collector, docs, alerts and dashboards are built from it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +17,17 @@ class Metric:
     help: str
     labels: tuple[str, ...]
     type: Literal["gauge", "counter", "histogram"]
+
+    @property
+    def has_object_labels(self) -> bool:
+        """Whether it also carries Kubernetes labels, each named by `label_name`."""
+        return self.name.endswith("_labels")
+
+
+def label_name(key: str) -> str:
+    """As kube-state-metrics has it: `example.com/costCentre` is `label_example_com_cost_centre`."""
+    safe = re.sub("[^a-zA-Z0-9_]", "_", key)
+    return "label_" + re.sub("([a-z0-9])([A-Z])", r"\1_\2", safe).lower()
 
 
 class Section:
@@ -61,6 +73,13 @@ POD_REQUESTED_TIMESTAMP = _pod.gauge(
 POD_STATE_TIMESTAMP = _pod.gauge(
     "pod_state_timestamp_seconds",
     "When the pod entered this state. A pod can be in two states.",
+    "state",
+    "cause",
+)
+POD_STUCK = _pod.gauge(
+    "pod_stuck_seconds",
+    "The pod's age as of its own watch's last contact, for each state that has lasted a minute "
+    "or keeps coming back. Absent once that watch has been silent for ten minutes.",
     "state",
     "cause",
 )
@@ -149,6 +168,28 @@ WORKLOAD_FINISHED_TIMESTAMP = _aftermath.gauge(
     "cause",
 )
 
+WORKLOAD_RECENT_RESIZES = _aftermath.gauge(
+    "workload_recent_resizes",
+    "The most resizes that any one of the workload's pods started in the last hour, from 3 up.",
+    "shard",
+    *WORKLOAD_LABELS,
+)
+
+_owners = Section(
+    "Owners",
+    "These carry a `label_NAME` for each of `--pod-labels` and `--namespace-labels` that is set, "
+    "and exist only with that flag. See [Teams](teams.md).",
+    ("shard",),
+)
+WORKLOAD_OWNER = _owners.gauge(
+    "workload_labels",
+    "Always 1, for each workload that another series names. The labels are its latest pod's.",
+    *WORKLOAD_LABELS,
+)
+NAMESPACE_OWNER = _owners.gauge(
+    "namespace_labels", "Always 1, for each namespace that another series names.", "namespace"
+)
+
 _namespace = Section(
     "Namespaces",
     "These are exact however many pods are resizing. They exist from a namespace's first pod, "
@@ -191,6 +232,18 @@ ERRORS = _namespace.counter(
     "errors_total", "Resizes that the kubelet failed to apply, each once.", "cause"
 )
 FINISHED = _namespace.counter("finished_total", "Resizes that ended.", "outcome")
+OBJECTIVE = _namespace.counter(
+    "objective_total",
+    "Waits that landed within --objective (met), or outlasted it or were evicted first (missed). "
+    "One that is withdrawn in time, or whose length is unknown, is neither.",
+    "result",
+)
+APPLIED_REQUESTS = _namespace.counter(
+    "applied_requests_total",
+    "Requests that completed resizes added to pods (increase) or gave back (decrease).",
+    *RESOURCE_LABELS,
+    "direction",
+)
 CONTAINER_RESTARTS = _namespace.counter(
     "container_restarts_total", "Container restarts during a resize."
 )
@@ -239,6 +292,13 @@ NODE_UNMET_REQUESTS = _node.gauge(
     *RESOURCE_LABELS,
 )
 
+NODE_TO_FREE = _node.gauge(
+    "node_to_free",
+    "What must be freed for all the node's deferred pods to land together. "
+    "Only where positive, and absent like the headroom.",
+    *RESOURCE_LABELS,
+)
+
 _cluster = Section("All resizes", "These cover every watched namespace together.", ("shard",))
 CHANGES = _cluster.counter(
     "changes_total",
@@ -250,13 +310,21 @@ CHANGES = _cluster.counter(
 DURATION = _cluster.histogram(
     "duration_seconds", "Time from a resize's request to its end.", "outcome"
 )
+WAIT = _cluster.histogram(
+    "wait_seconds",
+    "Time from a pod's first unmet request, through any that superseded it, to the last one's "
+    "end. Up to 20 initiators are kept until an hour after their last resize; the rest are other.",
+    "initiator",
+    "outcome",
+)
 STATE_DURATION = _cluster.histogram(
     "state_duration_seconds", "Time that a pod spent in a state, observed on leaving it.", "state"
 )
 
 _exporter = Section(
     "The exporter",
-    "Here `resource` is `pods` or `nodes`. The standard `process_*` metrics are served too.",
+    "Here `resource` is `pods`, `nodes` or `namespaces`. "
+    "The standard `process_*` metrics are served too.",
     ("shard",),
 )
 LAST_CONTACT = _exporter.gauge(
@@ -292,6 +360,7 @@ OMITTED_PODS = _exporter.gauge(
 DROPPED_LOG_LINES = _exporter.counter(
     "exporter_dropped_log_lines_total", "Log lines lost because standard error was not read."
 )
+OBJECTIVE_SECONDS = _exporter.gauge("exporter_objective_seconds", "The value of --objective.")
 TOTAL_SHARDS = _exporter.gauge("exporter_total_shards", "The value of --total-shards.")
 
 _agent = Section(
@@ -332,6 +401,7 @@ EXPORTER_SECTIONS = (
     _pod,
     _not_effective,
     _aftermath,
+    _owners,
     _namespace,
     _refusals,
     _node,

@@ -47,7 +47,7 @@ def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> 
     from kube_resize_exporter.kube.credentials import Credentials
 
     cluster = Cluster(Settings(), on_skip=log_skip)
-    keys = asyncio.run(survey(Credentials(kubeconfig, context), scope, cluster))
+    keys = asyncio.run(survey(Credentials(kubeconfig, context, interactive=True), scope, cluster))
     return cluster.snapshot(time.time()).among(keys)
 
 

@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: kube-resize-exporter
+  name: kube-resize-exporter:manifests
   labels:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
@@ -21,7 +21,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: kube-resize-exporter
+  name: kube-resize-exporter:manifests
   labels:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
@@ -30,7 +30,7 @@ metadata:
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: kube-resize-exporter
+  name: kube-resize-exporter:manifests
 subjects:
 - kind: ServiceAccount
   name: kube-resize-exporter

@@ -5,7 +5,7 @@ from enum import Enum
 from grafanalib import core as grafana
 
 from kube_resize_dashboards.panels import DATASOURCE
-from kube_resize_dashboards.queries import PanelQueries, Where
+from kube_resize_dashboards.queries import RANGE, PanelQueries, Where
 from kube_resize_dashboards.style import Json
 from kube_resize_exporter.metrics.promql import Match
 
@@ -52,11 +52,15 @@ def variable(
     name: str, title: str, selector: str, *, label: str | None = None, multi: bool = False
 ) -> grafana.Template:
     """A choice among the values of a label, by default the variable's namesake."""
+    # Not label_values(): with "Use series endpoint" on, Grafana matches the series again by
+    # itself, and to it cluster="" does not match a series without that label.
+    values = f"group by ({label or name}) (last_over_time({selector}[{RANGE}]))"
     return grafana.Template(
         name=name,
         label=title,
         dataSource=DATASOURCE,
-        query=f"label_values({selector}, {label or name})",
+        query=f"query_result({values})",
+        regex='/="(.*)"/',
         refresh=grafana.REFRESH_ON_TIME_RANGE_CHANGE,
         multi=multi,
         includeAll=multi,

@@ -79,7 +79,8 @@ def oldest_age(queries: PanelQueries, where: Where) -> grafana.Stat:
     return stat(
         "Oldest resize",
         "The longest that a pod has been waiting for a resize, or zero if none is. Orange from 5 "
-        "minutes and red from 1 hour, when VPA gives up on a deferred and an unfinished one.",
+        "minutes and red from 1 hour: about the longest that VPA waits for a deferred and for an "
+        "unfinished one.",
         queries.or_zero(f"max by ({queries.labels()}) ({queries.age(**where)})"),
         unit=style.SECONDS,
         thresholds=style.AGE_THRESHOLDS,

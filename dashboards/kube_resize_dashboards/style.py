@@ -42,7 +42,7 @@ PER_MINUTE = "suffix:/min"
 BYTES = "bytes"
 TIME_AGO = "dateTimeFromNow"
 
-# When VPA's InPlaceOrRecreate mode gives up on a deferred and on an unfinished resize.
+# The longest that VPA's InPlaceOrRecreate mode waits for a deferred and for an unfinished resize.
 VPA_DEFERRED_SECONDS = 300
 VPA_IN_PROGRESS_SECONDS = 3600
 

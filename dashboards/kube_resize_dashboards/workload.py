@@ -101,8 +101,9 @@ def _ages(queries: PanelQueries) -> grafana.TimeSeries:
     return graph(
         "Age of each pod's resize",
         "Time since the pod's first unmet request. In its InPlaceOrRecreate mode, VPA evicts a "
-        "pod that is deferred for 5 minutes (orange) or in progress for 1 hour (red), by a clock "
-        "of its own.",
+        "deferred pod after 5 minutes (orange) and one in progress after 1 hour (red). It counts "
+        "from the first resize that it saw under the pod's name, so a pod that was resized before "
+        "can go at once.",
         {"{{pod}}": f"max by ({queries.labels('pod')}) ({queries.age(**_PODS)})"},
         unit=style.SECONDS,
         thresholds=style.AGE_THRESHOLDS,

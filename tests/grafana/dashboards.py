@@ -33,9 +33,17 @@ def variables(dashboard):
     return {variable["name"]: variable for variable in dashboard["templating"]["list"]}
 
 
-def label_values(variable):
-    """The selector and the label that a variable's query asks for."""
-    return re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"]).groups()
+def promql(variable):
+    return re.sub(r"^query_result\((.+)\)$", r"\1", variable["query"])
+
+
+def options(variable, answer):
+    """Grafana writes each series of the answer as a line, from which the regex picks an option."""
+    for series in answer:
+        labels = ",".join(f'{name}="{value}"' for name, value in series["metric"].items())
+        seconds, value = series["value"]
+        if found := re.search(variable["regex"][1:-1], f"{{{labels}}} {value} {seconds * 1000}"):
+            yield found[1]
 
 
 def interpolate(expr, dashboard, values, seconds):

@@ -81,9 +81,9 @@ class Screen:
         return dashboards.interpolate(expr, self.dashboard, self.values, self.end - self.start)
 
     def _options(self, variable):
-        selector, label = dashboards.label_values(variable)
-        where = {"match[]": self._interpolate(selector), "start": self.start, "end": self.end}
-        return self.prometheus.api(f"label/{label}/values", **where)
+        answer = self._answer({"expr": dashboards.promql(variable), "instant": True})
+        assert variable["sort"] == 1  # Alphabetical
+        return sorted(dashboards.options(variable, answer))
 
     def _answer(self, target):
         query = self._interpolate(target["expr"])

@@ -46,7 +46,9 @@ def test_the_cluster_label_is_replaced_in_every_query(tmp_path):
 
     for name in dashboards.NAMES:
         dashboard = json.loads((tmp_path / f"kube-resize-{name}.json").read_text())
-        assert dashboards.label_values(dashboards.variables(dashboard)["cluster"])[1] == "site"
+        assert dashboards.promql(dashboards.variables(dashboard)["cluster"]).startswith(
+            "group by (site) "
+        )
         for panel in dashboards.panels(dashboard):
             for target in panel["targets"]:
                 assert 'site="$cluster"' in target["expr"]
@@ -58,7 +60,10 @@ def test_a_selector_on_several_lines_is_put_on_one(tmp_path):
 
     overview = json.loads((tmp_path / "kube-resize-overview.json").read_text())
     cluster = dashboards.variables(overview)["cluster"]
-    assert dashboards.label_values(cluster) == ('up{job="a", env="b"}', "cluster")
+    assert (
+        dashboards.promql(cluster)
+        == 'group by (cluster) (last_over_time(up{job="a", env="b"}[$__range]))'
+    )
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def queries(dashboard):
             yield panel["title"], target["expr"]
     for name, variable in variables(dashboard).items():
         if variable["type"] == "query":
-            yield name, dashboards.label_values(variable)[0]
+            yield name, dashboards.promql(variable)
 
 
 def selectors(expr):
@@ -68,6 +68,13 @@ def variables_follow_the_time_range(dashboard):
     yield from (
         v for v in variables(dashboard).values() if v["type"] == "query" and v["refresh"] != 2
     )
+
+
+def variables_leave_the_matching_to_prometheus(dashboard):
+    """With "Use series endpoint" on, label_values() drops what matches only as `cluster=""`."""
+    for name, variable in variables(dashboard).items():
+        if variable["type"] == "query" and not variable["query"].startswith("query_result("):
+            yield name
 
 
 def panels_are_described(dashboard):
@@ -183,6 +190,7 @@ FAULTS = [
     (is_not_editable, '"editable": false', '"editable": true'),
     (uses_the_datasource_variable, '"${datasource}"', '"prometheus"'),
     (variables_follow_the_time_range, '"refresh": 2', '"refresh": 1'),
+    (variables_leave_the_matching_to_prometheus, "query_result(", "label_values("),
     (panels_are_described, '"title": "Exporter"', '"title": ""'),
     (titles_and_ids_are_unique, '"id": 2,', '"id": 1,'),
     (values_have_a_unit_or_a_mapping, '"unit": "bytes"', '"unit": ""'),

@@ -2,12 +2,20 @@
 
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
-from kube_resize_alerts.tuning import CountTuning, Duration, Parameters, ShareTuning, TimeTuning
+from kube_resize_alerts.tuning import (
+    CountTuning,
+    Duration,
+    Parameters,
+    ShareTuning,
+    TimeTuning,
+    Tuning,
+)
 from kube_resize_exporter.metrics.catalogue import (
     CONTAINER_OOM_TIMESTAMP,
     NAMESPACE_EFFECTIVE_REQUESTS,
     NAMESPACE_REQUEST_GAP,
     POD_LABELS,
+    POD_LIMIT_GAP,
     WORKLOAD_FINISHED_TIMESTAMP,
     Metric,
 )
@@ -25,6 +33,32 @@ def _latest(timestamps: str, parameters: Parameters) -> str:
 
 def _happened_lately(timestamps: str, by: str, parameters: Parameters) -> str:
     return f"time() - max by ({by}) ({_latest(timestamps, parameters)}) < {parameters['threshold']}"
+
+
+class NotEffective(Alert):
+    name = "KubePodResizeNotEffective"
+    summary = "Pod resize was reported as done, but the old limit still applies."
+    # Longer than frozen data counts as fresh, so that a brief gap stays quiet even then.
+    defaults = Tuning(for_=Duration("15m"))
+
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
+        gaps = queries.latest(queries.select(POD_LIMIT_GAP))
+        return f"group by ({queries.labels(*POD_LABELS)}) ({gaps})"
+
+    def description(self, queries: Queries, parameters: Parameters) -> str:
+        queries = template.in_own_cluster(queries)
+        gaps = queries.latest(queries.select(POD_LIMIT_GAP, **template.own("uid")))
+        each = template.query(f"max by (resource) ({gaps})")
+        return (
+            f"The cgroup of pod {template.POD} allows\n"
+            f'{{{{- range $index, $_ := {each} | sortByLabel "resource" }}}}\n'
+            "{{- if $index }} and{{ end }}\n"
+            '{{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} less CPU\n'
+            "{{- else }} {{ humanize1024 .Value }} less memory{{ end }}\n"
+            "{{- end }} than its spec does. "
+            "Resize that resource again, by any amount, while the container is running, "
+            "or recreate the pod at the new size."
+        )
 
 
 class OomKilledAfterResize(Alert):
@@ -46,7 +80,8 @@ class OomKilledAfterResize(Alert):
             + template.choose(
                 "direction",
                 {Direction.DECREASE: "Raise the limit again."},
-                "Raise the limit further, or recreate the pod if it was resized while down.",
+                "If it was not running when it was resized, the old limit still applies: resize "
+                "it again while it runs. Otherwise raise the limit further.",
             )
         )
 

@@ -9,6 +9,7 @@ ALERTS: tuple[Alert, ...] = (
     waiting.FAILING,
     waiting.STUCK,
     waiting.UNACKNOWLEDGED,
+    impact.NotEffective(),
     impact.OomKilledAfterResize(),
     impact.EndInEviction(),
     impact.CapacityHeld(),

@@ -309,6 +309,51 @@ spec:
           ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
           Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has not answered. Cause: {{ $cause }}. If this lasts, check that the kubelet on {{ $labels.node }} runs and can resize pods.
         runbook_url: docs/runbooks/KubePodResizeUnacknowledged.md
+    - alert: KubePodResizeNotEffective
+      expr: |-
+        group by (cluster, namespace, pod, uid, node, workload_type, workload) ((
+          (
+            kube_resize_pod_limit_gap{job="kube-resize-exporter"}
+            or
+            last_over_time(kube_resize_pod_limit_gap{job="kube-resize-exporter"}[5m])
+            unless on (cluster, instance)
+            kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
+          )
+          and on (cluster, instance)
+          time() - topk by (cluster, job, shard) (
+            1, last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}[5m])
+          )
+          <= 600
+        ))
+      for: 15m
+      keep_firing_for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Pod resize was reported as done, but the old limit still applies.
+        description: |-
+          The cgroup of pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) allows
+          {{- range $index, $_ := print `
+            max by (resource) ((
+              (
+                kube_resize_pod_limit_gap{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `}
+                or
+                last_over_time(kube_resize_pod_limit_gap{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `}[5m])
+                unless on (cluster, instance)
+                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
+              )
+              and on (cluster, instance)
+              time() - topk by (cluster, job, shard) (
+                1, last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}[5m])
+              )
+              <= 600
+            ))
+          ` | query | sortByLabel "resource" }}
+          {{- if $index }} and{{ end }}
+          {{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} less CPU
+          {{- else }} {{ humanize1024 .Value }} less memory{{ end }}
+          {{- end }} than its spec does. Resize that resource again, by any amount, while the container is running, or recreate the pod at the new size.
+        runbook_url: docs/runbooks/KubePodResizeNotEffective.md
     - alert: KubePodOOMKilledAfterResize
       expr: |-
         time() - max by (cluster, namespace, pod, uid, node, workload_type, workload) (
@@ -330,7 +375,7 @@ spec:
           ` | query }}{{ $container = .Labels.container }}{{ $direction = .Labels.direction }}{{ end -}}
           Container {{ $container }} of pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) was OOM-killed {{ $value | humanizeDuration }} ago, after a memory limit {{ $direction }}.
           {{- if eq $direction "decrease" }} Raise the limit again.
-          {{- else }} Raise the limit further, or recreate the pod if it was resized while down.{{ end }}
+          {{- else }} If it was not running when it was resized, the old limit still applies: resize it again while it runs. Otherwise raise the limit further.{{ end }}
         runbook_url: docs/runbooks/KubePodOOMKilledAfterResize.md
     - alert: KubeResizesEndInEviction
       expr: |-

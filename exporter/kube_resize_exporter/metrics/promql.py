@@ -121,6 +121,18 @@ class Queries:
         fresh = f"time() - {contact} <= {MAX_REPLICA_LAG_SECONDS}"
         return f"(last_over_time({gauge}[5m]) and on ({self.labels('instance')}) {fresh})"
 
+    def latest(self, gauge: str) -> str:
+        """A selection from each shard's most current replica, until its data goes stale.
+
+        Unlike `steady()`, it ends when the series does, and is held only while no scrape succeeds.
+        """
+        contact = self.select(LAST_CONTACT, resource="pods")
+        replica = self.labels("instance")
+        held = f"last_over_time({gauge}[5m]) unless on ({replica}) {contact}"
+        newest = f"topk by ({self.labels('job', 'shard')}) (1, last_over_time({contact}[5m]))"
+        fresh = f"time() - {newest} <= {MAX_REPLICA_LAG_SECONDS}"
+        return f"(({gauge} or {held}) and on ({replica}) {fresh})"
+
     def elapsed(self, timestamps: str, contact: str = "") -> str:
         """Seconds from each of `timestamps` to its replica's last contact: frozen data cannot age.
 

@@ -97,12 +97,40 @@ waiting(
 )
 
 
+@case(FIRING, "KubePodResizeNotEffective")
+def both_limits_stay_low_and_are_mended_one_by_one(timeline, name):
+    exporter = timeline.exporter()
+    exporter.limit_gap(192 * 2**20, during=range(2, 30))
+    exporter.limit_gap(0.3, "cpu", during=range(10, 20))
+    timeline.expect(name, range(17, 35), POD)
+    for minute, gaps in ((19, "300m less CPU and 192Mi less memory"), (20, "192Mi less memory")):
+        timeline.expect_description(
+            minute,
+            f"The cgroup of pod {WHO} allows {gaps} than its spec does. "
+            "Resize that resource again, by any amount, while the container is running, "
+            "or recreate the pod at the new size.",
+        )
+
+
+@case(NEAR_MISSES, "KubePodResizeNotEffective")
+def one_gap_closes_in_time_and_another_keeps_showing_for_a_moment(timeline):
+    exporter = timeline.exporter()
+    exporter.limit_gap(GIB, during=range(15))
+    exporter.limit_gap(GIB, during=range(0, 40, 2), pod=POD | {"uid": "uid-2"})
+
+
 @case(FIRING, "KubePodOOMKilledAfterResize")
 def two_containers_are_killed(timeline, name):
     exporter = timeline.exporter()
     exporter.oom_kill(3, "app", "increase")
     exporter.oom_kill(5, "cache", "decrease")
     timeline.expect(name, range(3, 20), POD)
+    timeline.expect_description(
+        4,
+        f"Container app of pod {WHO} was OOM-killed 1m 0s ago, after a memory limit increase. "
+        "If it was not running when it was resized, the old limit still applies: resize it again "
+        "while it runs. Otherwise raise the limit further.",
+    )
     timeline.expect_description(
         7,
         f"Container cache of pod {WHO} was OOM-killed 2m 0s ago, after a memory limit decrease. "

@@ -10,6 +10,7 @@ from kube_resize_exporter.metrics.catalogue import (
 from tests.integration.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
 
 DEFERRED = "KubePodResizeDeferred"
+NOT_EFFECTIVE = "KubePodResizeNotEffective"
 STALE = "KubeResizeExporterStale"
 NO_CPU = ("deferred", "insufficient_cpu")
 NO_MEMORY = ("deferred", "insufficient_memory")
@@ -22,6 +23,14 @@ def waited(age, cause="insufficient_cpu", resource="CPU"):
         f"Pod shop/web-1 (deployment web, on node node-a) has waited {age} for a resize that the "
         f"kubelet has deferred. Cause: {cause}. "
         f"Free {resource} on node-a."
+    )
+
+
+def allows(gap):
+    return (
+        f"The cgroup of pod shop/web-1 (deployment web, on node node-a) allows {gap} than its spec "
+        "does. Resize that resource again, by any amount, while the container is running, "
+        "or recreate the pod at the new size."
     )
 
 
@@ -40,8 +49,11 @@ def test_replicas_and_shards_give_the_alerts_of_one_exporter(timeline, tmp_path,
             exporter.hold(0.8 / shards, of=2 / shards, namespace="under-a-core")
             exporter.finish(2, "evicted")
         exporter.resize((*NO_CPU, ALWAYS))
+        exporter.limit_gap(2**30)
         exporter.oom_kill(2)
     timeline.expect("KubeResizesEndInEviction", range(2, 17), WEB)
+    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect_description(20, allows("1Gi less memory"))
     timeline.expect("KubePodOOMKilledAfterResize", range(2, 17), POD)
     timeline.expect(DEFERRED, since(16), POD)
     timeline.expect_description(20, waited("20m 0s"))
@@ -52,7 +64,11 @@ def test_replicas_and_shards_give_the_alerts_of_one_exporter(timeline, tmp_path,
 
 def test_a_replica_scraped_twice_does_not_break_the_joins(timeline, tmp_path):
     for service in ("headless", "metrics"):
-        timeline.exporter(service=service).resize((*NO_CPU, ALWAYS))
+        exporter = timeline.exporter(service=service)
+        exporter.resize((*NO_CPU, ALWAYS))
+        exporter.limit_gap(1.5, "cpu")
+    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect_description(20, allows("1.5 less CPU"))
     timeline.expect(DEFERRED, since(16), POD)
     timeline.expect_description(20, waited("20m 0s"))
     timeline.check(tmp_path)
@@ -67,6 +83,7 @@ def test_a_frozen_replica_raises_only_its_own_alert(timeline, tmp_path, has_peer
     for exporter in exporters:
         exporter.resize((*NO_CPU, range(15)))
         exporter.hold(4, of=8, during=range(15))
+        exporter.limit_gap(2**30, during=range(11, 15))
     timeline.expect(STALE, since(30), {"instance": "frozen", "shard": "0"})
     timeline.check(tmp_path)
 
@@ -85,6 +102,23 @@ def test_a_frozen_replica_neither_mutes_its_peer_nor_holds_the_alert_for_ever(ti
     timeline.expect(STALE, since(34), {"instance": "frozen", "shard": "0"})
     timeline.expect(DEFERRED, range(16, 34), POD)
     timeline.expect_description(22, waited("22m 0s", "insufficient_memory", "memory"))
+    timeline.check(tmp_path)
+
+
+def test_a_limit_gap_follows_the_replica_that_is_not_frozen(timeline, tmp_path):
+    for exporter in (timeline.exporter("frozen", frozen=12), timeline.exporter("healthy")):
+        exporter.limit_gap(2**30, during=range(14), pod=POD | {"uid": "mended-in-time"})
+        exporter.limit_gap(lambda minute: 2**30 if minute < 14 else 2**20, during=range(18))
+    timeline.expect(STALE, since(28), {"instance": "frozen", "shard": "0"})
+    timeline.expect(NOT_EFFECTIVE, range(15, 23), POD)
+    timeline.expect_description(16, allows("1Mi less memory"))
+    timeline.check(tmp_path)
+
+
+def test_a_limit_gaps_wait_passes_from_one_instance_to_the_next(timeline, tmp_path):
+    timeline.exporter("old", down=since(8)).limit_gap(2**30)
+    timeline.exporter("new", down=range(11)).limit_gap(2**30)
+    timeline.expect(NOT_EFFECTIVE, since(15), POD)
     timeline.check(tmp_path)
 
 
@@ -138,6 +172,9 @@ def test_a_restart_of_the_exporter_neither_resolves_an_alert_nor_resets_a_wait(t
     exporter.resize((*NO_CPU, ALWAYS))
     exporter.hold(4, of=8)
     exporter.oom_kill(6, until=8)
+    exporter.limit_gap(2**30)
+    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect_description(21, allows("1Gi less memory"))
     timeline.expect(DEFERRED, since(16), POD)
     timeline.expect("KubePodOOMKilledAfterResize", range(6, 21), POD)
     held = {"namespace": "shop", "resource": "cpu"}
@@ -184,11 +221,13 @@ def test_clusters_in_one_prometheus_stay_apart(timeline, tmp_path, label):
     exporter.hold(4, of=8)
     exporter.fail_watch(ALWAYS)
     exporter.omit(7)
+    exporter.limit_gap(2**30)
     timeline.count_requests(lambda minute: minute * 4, **busy)
     # The same names and UID, as in a cluster restored from the other's backup.
     exporter = timeline.exporter(**calm)
     exporter.resize((*NO_MEMORY, range(20, 30)), requested=20)
     exporter.hold(0, of=800)
+    exporter.limit_gap(2, "cpu", during=range(20, 30))
     timeline.exporter(down=since(5), **dark)
     timeline.exporter(shard=1, shards=2, **split)
 
@@ -201,6 +240,8 @@ def test_clusters_in_one_prometheus_stay_apart(timeline, tmp_path, label):
     timeline.expect("KubeResizeExporterTruncated", since(15), busy)
     timeline.expect("KubeResizeExporterDown", since(15), dark)
     timeline.expect("KubeResizeExporterShardsMissing", since(10), split)
+    timeline.expect(NOT_EFFECTIVE, since(15), POD | busy)
+    timeline.expect_description(25, allows("1Gi less memory"))
     timeline.expect(DEFERRED, since(16), POD | busy)
     timeline.expect_description(25, waited("25m 0s"))
     timeline.check(tmp_path)

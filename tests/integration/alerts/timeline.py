@@ -159,6 +159,10 @@ class Exporter:
                 catalogue.POD_STATE_TIMESTAMP, entered, during, **pod, state=state, cause=cause
             )
 
+    def limit_gap(self, amount, resource="memory", during=ALWAYS, pod=POD):
+        unit = "core" if resource == "cpu" else "byte"
+        self.serve(catalogue.POD_LIMIT_GAP, amount, during, **pod, resource=resource, unit=unit)
+
     def oom_kill(self, minute, container="app", direction="decrease", until=None):
         details = {"container": container, "direction": direction}
         kept = range(minute, until or minute + 60)

@@ -17,6 +17,7 @@ SELECTORS = {
 }
 ALERTS = {
     "KubePodResizeDeferred": {"threshold": "1d2h08m5s", "severity": "critical", "for": "1m"},
+    "KubePodResizeNotEffective": {"for": "1h", "severity": "critical"},
     "KubePodOOMKilledAfterResize": {"threshold": "20d", "keepFiringFor": "1h"},
     "KubeResizeCapacityHeld": {"threshold": 0.25, "minCores": 0, "minGibibytes": "2.5"},
     "KubeResizesRejected": {"threshold": 0},

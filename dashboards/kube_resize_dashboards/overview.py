@@ -125,11 +125,15 @@ def _history(queries: PanelQueries) -> Row:
         shared.NAMESPACE,
         *shared.WORKLOAD,
     )
+    not_effective = shared.limit_gaps(
+        queries, IN_NAMESPACES, shared.NAMESPACE, shared.LINKED_POD, *shared.WORKLOAD
+    )
     lines = [
         Line(7, [states, rates]),
         Line(7, [deferred, infeasible]),
         Line(4, [errors, refusals]),
         Line(6, [abandoned]),
+        Line(5, [not_effective]),
     ]
     return Row("Outcomes and causes", lines)
 

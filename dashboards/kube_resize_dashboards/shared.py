@@ -116,6 +116,24 @@ def outstanding_resizes(queries: PanelQueries, where: Where, *names: Label) -> g
     )
 
 
+def limit_gaps(queries: PanelQueries, where: Where, *names: Label) -> grafana.Table:
+    def gap(resource: ResourceStyle) -> Value:
+        gaps = queries.now(catalogue.POD_LIMIT_GAP, resource=resource.label, **where)
+        by_pod = f"max by ({queries.labels(*catalogue.POD_LABELS)}) ({gaps})"
+        title = f"{resource.title} limit short by"
+        return Value(title, by_pod, resource.unit, thresholds=style.thresholds("red"), width=190)
+
+    return table(
+        "Resizes that did not take effect",
+        "The kubelet reported success, but the pod's own cgroup allows this much less than the "
+        "spec. It happens to a container that is resized while it is not running. Only Kubernetes "
+        "1.36 and later show it. The runbook of KubePodResizeNotEffective has the remedy.",
+        [*names, _NODE, *map(gap, style.RESOURCES)],
+        sort_by="Pod",
+        descending=False,
+    )
+
+
 def outcomes(queries: PanelQueries, title: str, where: Where, *names: Label) -> grafana.Table:
     labels = (*_WORKLOAD_LABELS, "outcome", "state", "cause")
     ended = queries.last_time(catalogue.WORKLOAD_FINISHED_TIMESTAMP, *labels, **where)

@@ -35,6 +35,7 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
             [
                 Line(3, headline),
                 Line(6, [shared.outstanding_resizes(queries, _PODS, shared.POD)]),
+                Line(4, [shared.limit_gaps(queries, _PODS, shared.POD)]),
                 Line(7, [_states(queries), _ages(queries)]),
             ],
         ),
@@ -64,20 +65,21 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
 
 def _variables(queries: PanelQueries) -> list[grafana.Template]:
     """Each offers what was resized in the time range, within the choices before it."""
-    traces = (
-        catalogue.POD_INFO,
-        catalogue.WORKLOAD_FINISHED_TIMESTAMP,
-        catalogue.CONTAINER_OOM_TIMESTAMP,
-    )
-    matchers = [f'__name__=~"{"|".join(metric.name for metric in traces)}"', queries.job_selector]
+
+    def any_of(*metrics: catalogue.Metric) -> str:
+        return f'__name__=~"{"|".join(metric.name for metric in metrics)}"'
+
+    of_pods = (catalogue.POD_INFO, catalogue.POD_LIMIT_GAP, catalogue.CONTAINER_OOM_TIMESTAMP)
+    traces = any_of(*of_pods, catalogue.WORKLOAD_FINISHED_TIMESTAMP)
+    matchers = [queries.job_selector]
     variables = []
     for title, (label, chosen) in zip(
         ("Namespace", "Kind", "Workload"), _WORKLOAD.items(), strict=True
     ):
-        variables.append(variable(label, title, f"{{{', '.join(matchers)}}}"))
+        variables.append(variable(label, title, f"{{{traces}, {', '.join(matchers)}}}"))
         matchers.append(f'{label}="{chosen}"')
     # Not from the outcomes: they have no pod label of their own, so they carry the exporter's.
-    pods = queries.select(catalogue.POD_INFO, **_WORKLOAD)
+    pods = f"{{{any_of(*of_pods)}, {', '.join(matchers)}}}"
     return [*variables, variable("pod", "Pod", pods, multi=True)]
 
 

@@ -15,7 +15,8 @@ import pytest
 
 from tests.grafana import dashboards
 from tests.grafana.screen import Screen
-from tests.support.exporter import Exporter
+from tests.support.exporter import Exporter, run
+from tests.support.paths import RECORDINGS
 from tests.support.process import eventually, free_port
 from tests.support.prometheus import Prometheus, scrape_job
 from tests.support.story import Story
@@ -68,6 +69,14 @@ def with_value(scrape, metric, value):
     return changed
 
 
+def replayed_limit_gap():
+    """A 1.36 pod's gap, from a recording: the API server of the tests has no pod-level status."""
+    scrape = run("replay", RECORDINGS / "v1.36/oom-loop-memory-up.jsonl").stdout
+    contact = "exporter_last_contact_timestamp_seconds"
+    kept = re.findall(rf"(?m)^kube_resize_(?:pod_limit_gap|{contact})\{{.*\n", scrape)
+    return with_value("".join(kept), contact, time.time())
+
+
 def job(name, clusters, **settings):
     """Scrapes each cluster's addresses. One address may stand in several clusters."""
     groups = [
@@ -118,12 +127,15 @@ def open_dashboard(apiserver, cluster, tmp_path_factory):
         assert all(shard.scrape().total("outstanding_pods") for shard in shards)
         past = single.scrape().text
         frozen = with_value(past, "exporter_last_contact_timestamp_seconds", time.time() - 3600)
-        frozen = stack.enter_context(serving(frozen))
+        gap = replayed_limit_gap()
+        mended = re.search(r"kube_resize_pod_limit_gap.*\n", gap)[0].replace("oom-loop", "mended")
+        frozen = stack.enter_context(serving(frozen + mended))
+        gaps = [stack.enter_context(serving(gap)) for _ in range(2)]
         failing = stack.enter_context(serving(with_value(past, "exporter_watch_up", 0)))
         agents = stack.enter_context(serving(NODE_AGENTS))
         clusters = {
-            "sharded": [shard.address for shard in shards],
-            "one-frozen": [single.address, frozen],
+            "sharded": [*(shard.address for shard in shards), *gaps],
+            "one-frozen": [single.address, frozen, gaps[0]],
             "stale": [frozen],
             "failing": [failing],
             "half": [shard.address for shard in shards[:2]],
@@ -140,7 +152,7 @@ def open_dashboard(apiserver, cluster, tmp_path_factory):
             ]
             return stack.enter_context(Prometheus(directory, scrape_configs=jobs))
 
-        unlabelled = monitor({"": [single.address]}, "")
+        unlabelled = monitor({"": [single.address, gaps[0]]}, "")
         labelled = monitor(clusters, "sharded", "one-frozen")
         servers = (unlabelled, labelled)
 
@@ -173,6 +185,7 @@ def sound(request, open_dashboard):
 
 
 WEB = {"namespace": "shop", "workload_type": "deployment", "workload": "web"}
+OOM_LOOP = {"namespace": "default", "workload_type": "pod", "workload": "oom-loop-memory-up"}
 NO_PODS = dict.fromkeys(("proposed", "in_progress", "deferred", "infeasible", "error"), "0")
 
 
@@ -299,6 +312,19 @@ def test_a_workload(sound):
     assert killed.startswith("web-2 | app | decrease | ")
 
 
+def test_a_resize_that_did_not_take_effect(sound):
+    title, name = "Resizes that did not take effect", OOM_LOOP["workload"]
+    listed = sound("overview")[title]
+    workload = sound("workload", **OOM_LOOP)
+
+    # Raised from 64Mi to 256Mi, and still killed at 64Mi.
+    assert listed.lines == [f"default | {name} | {name} | pod | node-1 | - | 192 MiB"]
+    assert listed.link(0, "Pod") == ("kube-resize-workload", OOM_LOOP | {"pod": name})
+    assert workload[title].lines == [f"{name} | node-1 | - | 192 MiB"]
+    assert workload.options["pod"] == [name]
+    assert sound("workload", **WEB)[title].lines == []
+
+
 def test_every_query_answers_and_none_names_the_exporters_pod(sound):
     worker = {"namespace": "batch", "workload_type": "pod", "workload": "job"}
     screens = [
@@ -306,6 +332,7 @@ def test_every_query_answers_and_none_names_the_exporters_pod(sound):
         sound("capacity"),
         sound("workload", **WEB),
         sound("workload", **worker),
+        sound("workload", **OOM_LOOP),
     ]
 
     asked = {(s.dashboard["uid"], title) for s in screens for title in s}
@@ -325,7 +352,7 @@ def test_the_variables(open_dashboard):
     assert open_dashboard("capacity").options["node"] == ["node-a", "node-b", "node-c", "node-d"]
     options = open_dashboard("workload", "sharded", **WEB).options
     assert {"sharded", "down"} <= set(options["cluster"])
-    assert options["namespace"] == ["batch", "fresh", "shop"]
+    assert options["namespace"] == ["batch", "default", "fresh", "shop"]
     assert (options["workload_type"], options["workload"]) == (["deployment", "pod"], ["web"])
     assert set(options["pod"]) - {"web-5"} == {"web-1", "web-2", "web-3", "web-4"}
 

@@ -94,3 +94,11 @@ def test_an_unknown_unit_is_caught(table):
 
     with pytest.raises(DisplayError, match="unknown unit byts"):
         show(table, ANSWERS)
+
+
+def test_a_pods_two_limit_gaps_share_a_row():
+    table = dashboards.panel(dashboards.build("workload"), "Resizes that did not take effect")
+
+    shown = show(table, {"A": [series(0.3, WEB)], "B": [series(2**30, WEB), series(2**20, DB)]})
+
+    assert shown.lines == ["web-1 | n1 | 0.300 cores | 1 GiB", "db-0 | n1 | - | 1 MiB"]

@@ -20,7 +20,7 @@ from kube_resize_exporter.metrics.catalogue import (
     Metric,
 )
 from kube_resize_exporter.metrics.promql import Queries
-from kube_resize_exporter.vocabulary import Direction, Outcome, Resource
+from kube_resize_exporter.vocabulary import NOT_EFFECTIVE, Direction, Outcome, Resource
 
 WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
 EVENT_DEFAULTS = TimeTuning(threshold=Duration("15m"), keep_firing_for=Duration("0s"))
@@ -56,8 +56,7 @@ class NotEffective(Alert):
             '{{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} less CPU\n'
             "{{- else }} {{ humanize1024 .Value }} less memory{{ end }}\n"
             "{{- end }} than its spec does. "
-            "Resize that resource again, by any amount, while the container is running, "
-            "or recreate the pod at the new size."
+            f"{NOT_EFFECTIVE.remedy}"
         )
 
 

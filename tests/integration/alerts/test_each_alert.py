@@ -7,7 +7,7 @@ import pytest
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.waiting import Waiting
 from kube_resize_exporter.metrics.promql import Queries
-from kube_resize_exporter.vocabulary import CAUSES
+from kube_resize_exporter.vocabulary import CAUSES, NOT_EFFECTIVE
 from tests.integration.alerts.timeline import POD, WEB, Timeline, since
 from tests.support.paths import ROOT
 
@@ -106,9 +106,7 @@ def both_limits_stay_low_and_are_mended_one_by_one(timeline, name):
     for minute, gaps in ((19, "300m less CPU and 192Mi less memory"), (20, "192Mi less memory")):
         timeline.expect_description(
             minute,
-            f"The cgroup of pod {WHO} allows {gaps} than its spec does. "
-            "Resize that resource again, by any amount, while the container is running, "
-            "or recreate the pod at the new size.",
+            f"The cgroup of pod {WHO} allows {gaps} than its spec does. {NOT_EFFECTIVE.remedy}",
         )
 
 

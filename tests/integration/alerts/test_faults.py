@@ -7,10 +7,11 @@ from kube_resize_exporter.metrics.catalogue import (
     POD_REQUESTED_TIMESTAMP,
     POD_STATE_TIMESTAMP,
 )
+from kube_resize_exporter.vocabulary import NOT_EFFECTIVE
 from tests.integration.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
 
 DEFERRED = "KubePodResizeDeferred"
-NOT_EFFECTIVE = "KubePodResizeNotEffective"
+GAP = "KubePodResizeNotEffective"
 STALE = "KubeResizeExporterStale"
 NO_CPU = ("deferred", "insufficient_cpu")
 NO_MEMORY = ("deferred", "insufficient_memory")
@@ -29,8 +30,7 @@ def waited(age, cause="insufficient_cpu", resource="CPU"):
 def allows(gap):
     return (
         f"The cgroup of pod shop/web-1 (deployment web, on node node-a) allows {gap} than its spec "
-        "does. Resize that resource again, by any amount, while the container is running, "
-        "or recreate the pod at the new size."
+        f"does. {NOT_EFFECTIVE.remedy}"
     )
 
 
@@ -52,7 +52,7 @@ def test_replicas_and_shards_give_the_alerts_of_one_exporter(timeline, tmp_path,
         exporter.limit_gap(2**30)
         exporter.oom_kill(2)
     timeline.expect("KubeResizesEndInEviction", range(2, 17), WEB)
-    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect(GAP, since(15), POD)
     timeline.expect_description(20, allows("1Gi less memory"))
     timeline.expect("KubePodOOMKilledAfterResize", range(2, 17), POD)
     timeline.expect(DEFERRED, since(16), POD)
@@ -67,7 +67,7 @@ def test_a_replica_scraped_twice_does_not_break_the_joins(timeline, tmp_path):
         exporter = timeline.exporter(service=service)
         exporter.resize((*NO_CPU, ALWAYS))
         exporter.limit_gap(1.5, "cpu")
-    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect(GAP, since(15), POD)
     timeline.expect_description(20, allows("1.5 less CPU"))
     timeline.expect(DEFERRED, since(16), POD)
     timeline.expect_description(20, waited("20m 0s"))
@@ -110,7 +110,7 @@ def test_a_limit_gap_follows_the_replica_that_is_not_frozen(timeline, tmp_path):
         exporter.limit_gap(2**30, during=range(14), pod=POD | {"uid": "mended-in-time"})
         exporter.limit_gap(lambda minute: 2**30 if minute < 14 else 2**20, during=range(18))
     timeline.expect(STALE, since(28), {"instance": "frozen", "shard": "0"})
-    timeline.expect(NOT_EFFECTIVE, range(15, 23), POD)
+    timeline.expect(GAP, range(15, 23), POD)
     timeline.expect_description(16, allows("1Mi less memory"))
     timeline.check(tmp_path)
 
@@ -118,7 +118,7 @@ def test_a_limit_gap_follows_the_replica_that_is_not_frozen(timeline, tmp_path):
 def test_a_limit_gaps_wait_passes_from_one_instance_to_the_next(timeline, tmp_path):
     timeline.exporter("old", down=since(8)).limit_gap(2**30)
     timeline.exporter("new", down=range(11)).limit_gap(2**30)
-    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect(GAP, since(15), POD)
     timeline.check(tmp_path)
 
 
@@ -173,7 +173,7 @@ def test_a_restart_of_the_exporter_neither_resolves_an_alert_nor_resets_a_wait(t
     exporter.hold(4, of=8)
     exporter.oom_kill(6, until=8)
     exporter.limit_gap(2**30)
-    timeline.expect(NOT_EFFECTIVE, since(15), POD)
+    timeline.expect(GAP, since(15), POD)
     timeline.expect_description(21, allows("1Gi less memory"))
     timeline.expect(DEFERRED, since(16), POD)
     timeline.expect("KubePodOOMKilledAfterResize", range(6, 21), POD)
@@ -240,7 +240,7 @@ def test_clusters_in_one_prometheus_stay_apart(timeline, tmp_path, label):
     timeline.expect("KubeResizeExporterTruncated", since(15), busy)
     timeline.expect("KubeResizeExporterDown", since(15), dark)
     timeline.expect("KubeResizeExporterShardsMissing", since(10), split)
-    timeline.expect(NOT_EFFECTIVE, since(15), POD | busy)
+    timeline.expect(GAP, since(15), POD | busy)
     timeline.expect_description(25, allows("1Gi less memory"))
     timeline.expect(DEFERRED, since(16), POD | busy)
     timeline.expect_description(25, waited("25m 0s"))

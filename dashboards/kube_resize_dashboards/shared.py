@@ -121,7 +121,8 @@ def limit_gaps(queries: PanelQueries, where: Where, *names: Label) -> grafana.Ta
         gaps = queries.now(catalogue.POD_LIMIT_GAP, resource=resource.label, **where)
         by_pod = f"max by ({queries.labels(*catalogue.POD_LABELS)}) ({gaps})"
         title = f"{resource.title} limit short by"
-        return Value(title, by_pod, resource.unit, thresholds=style.thresholds("red"), width=190)
+        any_gap = style.thresholds(style.PLAIN, (0, "red"))
+        return Value(title, by_pod, resource.unit, thresholds=any_gap, width=190)
 
     return table(
         "Resizes that did not take effect",

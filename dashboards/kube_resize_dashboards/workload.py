@@ -35,7 +35,7 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
             [
                 Line(3, headline),
                 Line(6, [shared.outstanding_resizes(queries, _PODS, shared.POD)]),
-                Line(4, [shared.limit_gaps(queries, _PODS, shared.POD)]),
+                Line(5, [shared.limit_gaps(queries, _PODS, shared.POD)]),
                 Line(7, [_states(queries), _ages(queries)]),
             ],
         ),

@@ -102,3 +102,4 @@ def test_a_pods_two_limit_gaps_share_a_row():
     shown = show(table, {"A": [series(0.3, WEB)], "B": [series(2**30, WEB), series(2**20, DB)]})
 
     assert shown.lines == ["db-0 | n1 | - | 1 MiB", "web-1 | n1 | 0.300 cores | 1 GiB"]
+    assert shown.colors("CPU limit short by") == [None, "red"]

@@ -2,6 +2,8 @@
 
 import json
 import secrets
+import shutil
+import signal
 import ssl
 from contextlib import contextmanager
 
@@ -24,9 +26,49 @@ def write_kubeconfig(path, server, user, **cluster):
     return path
 
 
+class Etcd(Process):
+    def __init__(self, directory):
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self.data = directory / "etcd"
+        self.backup = directory / "etcd-backup"
+        command = [
+            require("etcd"),
+            f"--data-dir={self.data}",
+            f"--listen-client-urls={self.url}",
+            f"--advertise-client-urls={self.url}",
+            f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+        ]
+        super().__init__(command, directory / "etcd.log")
+
+    @contextmanager
+    def frozen(self):
+        """Its connections stay open and nothing answers, as behind a network partition."""
+        self.popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.popen.send_signal(signal.SIGCONT)
+
+    def compact(self, revision):
+        body = json.dumps({"revision": revision, "physical": True}).encode()
+        response = fetch(f"{self.url}/v3/kv/compaction", method="POST", body=body)
+        assert response.status == 200, response.text
+
+    def back_up(self):
+        with self.frozen():
+            shutil.copytree(self.data, self.backup)
+
+    def restore(self):
+        self.kill()
+        shutil.rmtree(self.data)
+        self.backup.rename(self.data)
+        self.start()
+
+
 class ApiServer(Process):
-    def __init__(self, directory, etcd_url, version):
+    def __init__(self, directory, etcd, version):
         self.directory = directory
+        self.etcd = etcd
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.admin_token = secrets.token_hex(16)
@@ -41,7 +83,7 @@ class ApiServer(Process):
         (directory / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")
         command = [
             require("kube-apiserver", version),
-            f"--etcd-servers={etcd_url}",
+            f"--etcd-servers={etcd.url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",
@@ -113,13 +155,5 @@ class ApiServer(Process):
 
 @contextmanager
 def run_apiserver(directory, version="1.34"):
-    url = f"http://127.0.0.1:{free_port()}"
-    etcd = [
-        require("etcd"),
-        f"--data-dir={directory}/etcd",
-        f"--listen-client-urls={url}",
-        f"--advertise-client-urls={url}",
-        f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
-    ]
-    with Process(etcd, directory / "etcd.log"), ApiServer(directory, url, version) as server:
+    with Etcd(directory) as etcd, ApiServer(directory, etcd, version) as server:
         yield server

@@ -32,12 +32,12 @@ class Observer:
         for item in items:
             self.see(item)
 
-    def see(self, item, at=None):
-        self._store(item).update(_decoded(item), self._clock(at))
+    def see(self, item, at=None, late=False):
+        self._store(item).update(_decoded(item), self._clock(at), late=late)
         return item
 
-    def delete(self, item, at=None):
-        self._store(item).delete(_decoded(item), self._clock(at))
+    def delete(self, item, at=None, late=False):
+        self._store(item).delete(_decoded(item), self._clock(at), late=late)
 
     def relist(self, *pods, at=None, namespace=""):
         listing = self.cluster.pods.listing(namespace)

@@ -4,7 +4,8 @@ import asyncio
 import json
 import time
 from collections import defaultdict, deque
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
+from email.utils import formatdate
 
 from aiohttp import web
 
@@ -67,7 +68,10 @@ def error_event(code, message=""):
 
 
 class StandIn(ApiServer):
-    """Queue faults under `list`, `continue` or `watch`; they apply to pods only."""
+    """Queue faults under `list`, `continue`, `watch` or `check`; they apply to pods only.
+
+    A fault that is None, or that returns None, leaves the request to be answered as usual.
+    """
 
     def __init__(self, *items, page_size=2):
         super().__init__()
@@ -76,35 +80,64 @@ class StandIn(ApiServer):
         self.requests = []
         self.forbidden = set()
         self.token = None
-        self._lists = []
-        self._watches = set()
+        self.clock = None  # Gives the time for the Date header, if not this machine's.
+        self.events = deque()
+        self._cut_off_at = None
+        self._watches = defaultdict(set)
         for item in items:
             self.put(item)
 
     def app(self):
         app = super().app()
         app.middlewares.append(self._intercept)
+        app.on_response_prepare.append(self._date)
         return app
 
     def calls(self, verb):
         return [query for seen, query in self.requests if seen == verb]
 
-    def drop_watches(self):
-        while self._watches:
-            self._watches.pop().close()
+    def drop_watches(self, resource="pods"):
+        while self._watches[resource]:
+            self._watches[resource].pop().close()
 
-    async def list(self, request):
-        number, _, offset = request.query.get("continue", "").partition("/")
-        if not number:
-            number = len(self._lists)
-            self._lists.append((self.version, self.matching(request)))
-        version, items = self._lists[int(number)]
-        start = int(offset or 0)
-        end = start + self.page_size
-        metadata = {"resourceVersion": str(version)}
-        if end < len(items):
-            metadata["continue"] = f"{number}/{end}"
-        return web.json_response({"metadata": metadata, "items": items[start:end]})
+    def compact(self):
+        """Every version but the present one is too old."""
+        self.events.clear()
+
+    def back_up(self):
+        return self.version, {resource: dict(items) for resource, items in self.objects.items()}
+
+    def restore(self, backup):
+        """With the restart of the API server that belongs to it."""
+        self.version, objects = backup
+        self.objects = {resource: dict(items) for resource, items in objects.items()}
+        self.compact()
+        for resource in objects:
+            self.drop_watches(resource)
+
+    @contextmanager
+    def cut_off(self):
+        """From etcd, to which others still write. Lists hang, and watches go on from the cache."""
+        self._cut_off_at = self.version
+        self._reconnected = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._cut_off_at = None
+            self._reconnected.set()
+            self._news.set()
+            self._news = asyncio.Event()
+
+    async def _date(self, request, response):
+        if self.clock:
+            response.headers["Date"] = formatdate(self.clock(), usegmt=True)
+
+    def _cached_version(self):
+        return self._cut_off_at or self.version
+
+    def _page_size(self, request):
+        """A server may send fewer than were asked for."""
+        return min(super()._page_size(request), self.page_size)
 
     @web.middleware
     async def _intercept(self, request, handler):
@@ -112,13 +145,23 @@ class StandIn(ApiServer):
             return await status(401, "Unauthorized")(request)
         if request.path in self.forbidden:
             return await status(403, "forbidden")(request)
+        verb = _verb(request.query)
+        if verb == "watch":
+            self._watches[request.match_info["resource"]].add(request.transport)
+        elif self._cut_off_at and request.path != "/version":
+            await self._reconnected.wait()
         if not request.path.endswith("/pods"):
             return await handler(request)
-        verb = next((word for word in ("watch", "continue") if word in request.query), "list")
         self.requests.append((verb, dict(request.query)))
-        if verb == "watch":
-            self._watches.add(request.transport)
-        return await (self.faults[verb].popleft() if self.faults[verb] else handler)(request)
+        fault = self.faults[verb].popleft() if self.faults[verb] else None
+        answer = await fault(request) if fault else None
+        return await handler(request) if answer is None else answer
+
+
+def _verb(query):
+    if "watch" not in query and (query.get("limit") == "1" or "resourceVersion" in query):
+        return "check"
+    return next((word for word in ("watch", "continue") if word in query), "list")
 
 
 @asynccontextmanager

@@ -27,7 +27,7 @@ class Nodes:
         self.skipped = Skipped(on_skip)
         self._scope = scope
 
-    def update(self, item: Node | Unreadable, now: float) -> None:
+    def update(self, item: Node | Unreadable, now: float, late: bool = False) -> None:
         info = self.read(item)
         if isinstance(info, Unreadable):  # Its last good version stands.
             self.skipped.add(info)
@@ -35,7 +35,7 @@ class Nodes:
             self.by_name[item.metadata.name] = info
             self.skipped.pop(item.metadata.key, None)
 
-    def delete(self, item: Node | Unreadable, now: float) -> None:
+    def delete(self, item: Node | Unreadable, now: float, late: bool = False) -> None:
         self.by_name.pop(item.metadata.name, None)
         self.skipped.pop(item.metadata.key, None)
 
@@ -67,7 +67,7 @@ class NodeListing:
         if info:
             self._by_name[name] = info
 
-    def commit(self, now: float) -> None:
+    def commit(self, now: float, *, restored: bool = False) -> None:
         self._nodes.by_name = self._by_name
         self._nodes.skipped.replace(self._unreadable)
 

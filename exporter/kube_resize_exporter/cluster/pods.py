@@ -51,14 +51,14 @@ class Pods:
         self._oom_window = settings.oom_window
         self._publish = publish
 
-    def update(self, item: Pod | Unreadable, now: float) -> None:
+    def update(self, item: Pod | Unreadable, now: float, late: bool = False) -> None:
         update = self.read(item)
         if isinstance(update, Unreadable):  # Its last good version stands.
             self.skipped.add(update)
         else:
-            self.apply(item.metadata.key, update, now)
+            self.apply(item.metadata.key, update, now, late=late)
 
-    def delete(self, item: Pod | Unreadable, now: float) -> None:
+    def delete(self, item: Pod | Unreadable, now: float, late: bool = False) -> None:
         key = item.metadata.key
         seen = None
         if isinstance(item, Unreadable):
@@ -68,7 +68,7 @@ class Pods:
         # A pod that merely stopped matching the selector is reported as deleted too.
         elif key in self.tracked and (item.metadata.deletion_timestamp or not self._scope.selector):
             seen = observe(item, self.tracked[key].shape, deleted=True)
-        self.apply(key, PodUpdate(None, seen), now)
+        self.apply(key, PodUpdate(None, seen), now, late=late)
 
     def listing(self, namespace: str) -> "PodListing":
         return PodListing(self, namespace)
@@ -77,6 +77,11 @@ class Pods:
         """Forgets what is over, and names the namespaces that have long been empty."""
         self.oom_watches = {k: w for k, w in self.oom_watches.items() if not w.is_over(now)}
         return self.totals.expire(now)
+
+    def shift(self, seconds: float) -> None:
+        """The clock has stepped, and what we remember of it must follow."""
+        self.episodes = {key: episode.shifted(seconds) for key, episode in self.episodes.items()}
+        self.oom_watches = {key: watch.shifted(seconds) for key, watch in self.oom_watches.items()}
 
     def read(self, item: Pod | Unreadable) -> PodUpdate | Unreadable:
         """What this version of a pod would change. It changes nothing."""
@@ -111,11 +116,13 @@ class Pods:
             return PodUpdate(tracked)
         return PodUpdate(tracked, observe(item, shape))
 
-    def apply(self, key: str, update: PodUpdate, now: float, *, gap: bool = False) -> None:
+    def apply(
+        self, key: str, update: PodUpdate, now: float, *, gap: bool = False, late: bool = False
+    ) -> None:
         self.skipped.pop(key, None)
         before, after = self.tracked.get(key), update.tracked
         if update.observation is not None:
-            self._follow(key, before, update.observation, Moment(now, gap))
+            self._follow(key, before, update.observation, Moment(now, gap, late))
         elif after is None and (episode := self.episodes.pop(key, None)):
             for event in lifecycle.close(episode, Outcome.UNKNOWN, Moment(now, gap=True)):
                 self._publish(episode.seen.ref, event, now)
@@ -148,9 +155,7 @@ class Pods:
             self.not_effective.pop(key, None)
 
         watch = self.oom_watches.pop(key, None)
-        watch, kills = watch_for_kills(
-            watch, episode, seen, events, now=at.now, window=self._oom_window
-        )
+        watch, kills = watch_for_kills(watch, episode, seen, events, at=at, window=self._oom_window)
         if watch:
             self.oom_watches[key] = watch
         for event in events + kills:
@@ -173,7 +178,7 @@ class PodListing:
         elif update is not _GONE:
             self._updates[item.metadata.key] = update
 
-    def commit(self, now: float) -> None:
+    def commit(self, now: float, *, restored: bool = False) -> None:
         pods = self._pods
         pods.skipped.replace(self._unreadable, self._namespace)
         vanished = [
@@ -186,4 +191,8 @@ class PodListing:
         for key in vanished:
             pods.apply(key, _GONE, now, gap=True)
         for key, update in self._updates.items():
+            # Going back in time is no resize: such a pod is seen as if for the first time.
+            episode = pods.episodes.get(key)
+            if restored and update.observation and update.observation != (episode and episode.seen):
+                pods.apply(key, _GONE, now, gap=True)
             pods.apply(key, update, now, gap=True)

@@ -2,22 +2,33 @@
 
 import asyncio
 import json
+import re
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from aiohttp import web
 
-Object = dict[str, Any]
+from kube_resize_exporter.kube.selector import LabelSelector
 
-_REMEMBERED_EVENTS = 10_000
+Object = dict[str, Any]
+_Filter = Callable[[Object | None], bool]
+
+_REMEMBERED_EVENTS = 1000
+_BOOKMARK_SECONDS = 60
+_LAST_BOOKMARK_SECONDS = 2  # Before a watch ends.
+_FIELD = re.compile(r"(metadata|spec)\.(name|namespace|nodeName)(!=|==?)(.*)")
 
 
 class _Event(NamedTuple):
+    version: int
     resource: str
-    namespace: str
     line: bytes
+    item: Object
+    previous: Object | None
+    deleted: bool
 
 
 class ApiServer:
@@ -40,67 +51,163 @@ class ApiServer:
         return app
 
     def put(self, item: Object) -> None:
-        stored = self.objects[_resource(item)]
-        action = "MODIFIED" if item["metadata"]["uid"] in stored else "ADDED"
-        stored[item["metadata"]["uid"]] = self._announce(action, item)
+        self._write(item, deleted=False)
 
     def delete(self, item: Object) -> None:
-        if self.objects[_resource(item)].pop(item["metadata"]["uid"], None):
-            self._announce("DELETED", item)
+        if item["metadata"]["uid"] in self.objects[_resource(item)]:
+            self._write(item, deleted=True)
 
-    def _announce(self, action: str, item: Object) -> Object:
+    def _write(self, item: Object, *, deleted: bool) -> None:
         self.version += 1
-        item = {**item, "metadata": {**item["metadata"], "resourceVersion": str(self.version)}}
-        line = json.dumps({"type": action, "object": item}).encode() + b"\n"
-        self.events.append(_Event(_resource(item), _namespace(item), line))
+        item, stored = _versioned(item, self.version), self.objects[_resource(item)]
+        previous = stored.pop(item["metadata"]["uid"], None)
+        if not deleted:
+            stored[item["metadata"]["uid"]] = item
+        line = _line("DELETED" if deleted else "MODIFIED" if previous else "ADDED", item)
+        self.events.append(_Event(self.version, _resource(item), line, item, previous, deleted))
         self._news.set()
         self._news = asyncio.Event()
-        return item
 
     async def _version(self, request: web.Request) -> web.Response:
         return web.json_response({"gitVersion": self.git_version})
 
     async def _collection(self, request: web.Request) -> web.StreamResponse:
-        if request.query.get("watch") not in ("true", "1"):
-            return await self.list(request)
+        try:
+            wanted = _filter(request)
+            if request.query.get("watch") not in ("true", "1"):
+                return self._list(request, wanted)
+        except ValueError as error:
+            return _refusal(400, str(error))
         response = web.StreamResponse(headers={"Content-Type": "application/json"})
-        with suppress(TimeoutError, ConnectionError):
+        with suppress(ConnectionError):
             await response.prepare(request)
-            async with asyncio.timeout(int(request.query.get("timeoutSeconds", 1800))):
-                async for data in self.watch(request):
-                    await response.write(data)
+            async for data in self._watch(request, wanted):
+                await response.write(data)
         return response
 
-    async def list(self, request: web.Request) -> web.Response:
-        """The demo's cluster fits on one page."""
-        metadata = {"resourceVersion": str(self.version)}
-        return web.json_response({"metadata": metadata, "items": self.matching(request)})
+    def _list(self, request: web.Request, wanted: _Filter) -> web.Response:
+        query, resource = request.query, request.match_info["resource"]
+        asked, _, start = query.get("continue", query.get("resourceVersion", "")).partition("/")
+        if int(asked or 0) > self.version:
+            return _refusal(504, f"Too large resource version: {asked}, current: {self.version}")
+        exact = start or query.get("resourceVersionMatch") == "Exact"
+        version = int(asked) if exact else self.version
+        if self._forgot(version):
+            return _refusal(410, "the resourceVersion is too old")
+        items = [item for item in self._at(resource, version) if wanted(item)][int(start or 0) :]
+        metadata = {"resourceVersion": str(version)}
+        if asked != "0" and 0 < (size := self._page_size(request)) < len(items):
+            items, metadata["continue"] = items[:size], f"{version}/{int(start or 0) + size}"
+        bare = [{key: item[key] for key in item.keys() - {"kind", "apiVersion"}} for item in items]
+        kind = f"{_kind(resource)}List"
+        return web.json_response({"kind": kind, "metadata": metadata, "items": bare})
 
-    def matching(self, request: web.Request) -> Sequence[Object]:
-        namespace = request.match_info.get("namespace")
-        items = self.objects[request.match_info["resource"]].values()
-        return [item for item in items if namespace in (None, _namespace(item))]
+    def _page_size(self, request: web.Request) -> int:
+        return int(request.query.get("limit", 0))
 
-    async def watch(self, request: web.Request) -> AsyncIterator[bytes]:
-        resource, namespace = request.match_info["resource"], request.match_info.get("namespace")
-        sent = int(request.query.get("resourceVersion") or self.version)
-        while True:
-            news = self._news
-            # Versions are consecutive, so the unsent events are the last few.
-            unsent, sent = self.version - sent, self.version
-            if unsent > len(self.events):
-                expired = {"kind": "Status", "code": 410, "message": "too old resource version"}
-                yield json.dumps({"type": "ERROR", "object": expired}).encode() + b"\n"
+    async def _watch(self, request: web.Request, wanted: _Filter) -> AsyncIterator[bytes]:
+        """A version from the future is no error: the watch waits for what comes after it."""
+        query, resource = request.query, request.match_info["resource"]
+        if not (start := int(query.get("resourceVersion") or 0)):
+            start = self.version
+            for item in filter(wanted, self._at(resource, start)):
+                yield _line("ADDED", item)
+        opened_at, now = max(start, self._cached_version()), asyncio.get_running_loop().time
+        ends = now() + int(query.get("timeoutSeconds", 1800))
+        bookmark_at = min(now() + _BOOKMARK_SECONDS, ends - _LAST_BOOKMARK_SECONDS)
+        read = sent = start
+        while now() < ends:
+            news, cached = self._news, self._cached_version()
+            if self._forgot(read):
+                yield _line("ERROR", _status(410, "too old resource version"))
                 return
-            for event in [self.events[index] for index in range(-unsent, 0)]:
-                if event.resource == resource and namespace in (None, event.namespace):
-                    yield event.line
-            await news.wait()
+            for event in reversed(list(self._since(read, resource))):
+                if event.version <= cached:
+                    sent = event.version
+                    yield _as_seen(event, wanted)
+            read = max(read, cached)
+            if now() >= bookmark_at:
+                last = ends - _LAST_BOOKMARK_SECONDS
+                bookmark_at = ends if now() >= last else min(now() + _BOOKMARK_SECONDS, last)
+                if query.get("allowWatchBookmarks") == "true" and sent > opened_at:
+                    bookmark = _versioned({"kind": _kind(resource), "metadata": {}}, sent)
+                    yield _line("BOOKMARK", bookmark)
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(bookmark_at):
+                    await news.wait()
+
+    def _cached_version(self) -> int:
+        """As far as watches can see."""
+        return self.version
+
+    def _forgot(self, version: int) -> bool:
+        return version < self.version - len(self.events)  # Versions are consecutive.
+
+    def _since(self, version: int, resource: str) -> Iterator[_Event]:
+        """Newest first."""
+        events = takewhile(lambda event: event.version > version, reversed(self.events))
+        return (event for event in events if event.resource == resource)
+
+    def _at(self, resource: str, version: int) -> list[Object]:
+        items: dict[str, Object | None] = dict(self.objects[resource])
+        for event in self._since(version, resource):
+            items[event.item["metadata"]["uid"]] = event.previous
+        return sorted(filter(None, items.values()), key=_path)
+
+
+def _filter(request: web.Request) -> _Filter:
+    labels = LabelSelector(request.query.get("labelSelector", ""))
+    terms = request.query.get("fieldSelector", "").split(",")
+    if namespace := request.match_info.get("namespace"):
+        terms.append(f"metadata.namespace={namespace}")
+    fields = []
+    for term in filter(None, terms):
+        if not (match := _FIELD.fullmatch(term)):
+            raise ValueError(f"field label not supported: {term}")
+        fields.append(match.groups())
+    return lambda item: (
+        item is not None
+        and labels.matches(item["metadata"].get("labels") or {})
+        and all(
+            (item.get(section, {}).get(name, "") == value) != (relation == "!=")
+            for section, name, relation, value in fields
+        )
+    )
+
+
+def _as_seen(event: _Event, wanted: _Filter) -> bytes:
+    """An object that enters a selector is added, and one that leaves it is deleted as it was."""
+    was, now = wanted(event.previous), wanted(event.item)
+    if event.previous is None or event.deleted or was == now:
+        return event.line if was or now else b""
+    if now:
+        return _line("ADDED", event.item)
+    return _line("DELETED", _versioned(event.previous, event.version))
+
+
+def _line(action: str, item: Object) -> bytes:
+    return json.dumps({"type": action, "object": item}).encode() + b"\n"
+
+
+def _status(code: int, message: str) -> Object:
+    return {"kind": "Status", "status": "Failure", "code": code, "message": message}
+
+
+def _refusal(code: int, message: str) -> web.Response:
+    return web.json_response(_status(code, message), status=code)
+
+
+def _versioned(item: Object, version: int) -> Object:
+    return {**item, "metadata": {**item["metadata"], "resourceVersion": str(version)}}
 
 
 def _resource(item: Object) -> str:
     return f"{item['kind'].lower()}s"
 
 
-def _namespace(item: Object) -> str:
-    return str(item["metadata"].get("namespace", ""))
+def _kind(resource: str) -> str:
+    return resource.removesuffix("s").capitalize()
+
+
+def _path(item: Object) -> str:
+    return f"{item['metadata'].get('namespace', '')}/{item['metadata'].get('name', '')}"

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.kube.backoff import Backoff
 from kube_resize_exporter.kube.client import Client
+from kube_resize_exporter.kube.clock import Clock, steady
 from kube_resize_exporter.kube.collection import Collection
 from kube_resize_exporter.kube.decode import NODES, PODS, Decoder
 from kube_resize_exporter.kube.errors import ApiError, Reason
@@ -35,16 +36,28 @@ async def keep_current(
     ]
     if watch_nodes:
         sources.append((Collection("nodes"), NODES, cluster.nodes))
+    clock = Clock()
     async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(clock.run(partial(_follow_step, cluster)))
         for source in sources:
-            informer = Informer(client, *source, watch_timeout=watch_timeout, backoff=backoff())
+            informer = Informer(
+                client, *source, watch_timeout=watch_timeout, backoff=backoff(), clock=clock
+            )
             cluster.watches.append(informer.health)
             tasks.create_task(informer.run())
         if cluster.formula is None:
             tasks.create_task(_follow_server_version(cluster, client))
         while True:
             await asyncio.sleep(_EXPIRY_SECONDS)
-            cluster.expire(time.time())
+            cluster.expire(steady() + clock.offset)
+
+
+def _follow_step(cluster: Cluster, seconds: float) -> None:
+    """Remembered times move with the wall clock, so that ages and durations stay as they are."""
+    log.info("the clock stepped", extra={"seconds": round(seconds, 1)})
+    cluster.pods.shift(seconds)
+    for watch in cluster.watches:
+        watch.shift(seconds)
 
 
 async def _follow_server_version(cluster: Cluster, client: Client) -> None:

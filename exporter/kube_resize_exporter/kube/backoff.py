@@ -15,9 +15,12 @@ class Backoff:
         self._next = first
 
     def delay(self, retry_after: float = 0) -> float:
+        """A server that names a time knows best, and is no reason to slow down further."""
+        if retry_after > 0:
+            return min(retry_after, _LONGEST_RETRY_AFTER_SECONDS)
         jittered = self._next * random.uniform(0.5, 1)
         self._next = min(self._next * 2, self._longest)
-        return max(jittered, min(retry_after, _LONGEST_RETRY_AFTER_SECONDS))
+        return jittered
 
     def reset(self) -> None:
         self._next = self._first

@@ -36,6 +36,13 @@ class ExpiredError(ApiError):
         super().__init__(Reason.SERVER_ERROR, message)
 
 
+class RestoredError(ExpiredError):
+    """The server no longer has writes that we saw, so what we serve is wrong."""
+
+    def __init__(self, sign: str) -> None:
+        super().__init__(f"{sign}, as after a restore of etcd")
+
+
 _TRANSIENT = {Reason.THROTTLED, Reason.SERVER_ERROR, Reason.CONNECTION, Reason.TIMEOUT}
 _REASONS = {401: Reason.UNAUTHORIZED, 403: Reason.FORBIDDEN, 429: Reason.THROTTLED}
 
@@ -44,7 +51,7 @@ def error_from(status: Status) -> ApiError:
     message = f"the API server answered {status.code}"
     if status.message:
         message += f": {status.message[:500]}"
-    # After etcd is restored from a backup, our version stays too large for ever.
+    # A restored etcd may never reach our version. Only a list is told so; a watch just waits.
     if status.code == 410 or "Too large resource version" in status.message:
         return ExpiredError(message)
     fallback = Reason.SERVER_ERROR if status.code >= 500 else Reason.OTHER

@@ -23,9 +23,13 @@ class WatchHealth:
         return self.lists > 0
 
     def is_stale(self, now: float) -> bool:
-        # Even on a quiet cluster a healthy watch ends, which is contact, after its timeout.
-        overdue = (self.last_contact or now) < now - 1.2 * self.timeout
+        # Even a quiet cluster gives contact after each watch, which lasts a second at least.
+        overdue = (self.last_contact or now) < now - max(self.timeout, 1.5)
         return overdue or (self.last_error is not None and not self.up)
+
+    def shift(self, seconds: float) -> None:
+        if self.last_contact is not None:
+            self.last_contact += seconds
 
     def copy(self) -> "WatchHealth":
         return replace(self, errors=self.errors.copy())

@@ -3,17 +3,21 @@
 import asyncio
 import logging
 import math
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from copy import copy
+from functools import partial
 from typing import Generic, NoReturn, Protocol, TypeVar
 
 from kube_resize_exporter.kube.backoff import Backoff
 from kube_resize_exporter.kube.client import Client
+from kube_resize_exporter.kube.clock import PROMPT_SECONDS, Clock, steady
 from kube_resize_exporter.kube.collection import Collection
 from kube_resize_exporter.kube.decode import Decoder, Lines, Page, T
-from kube_resize_exporter.kube.errors import ApiError, ExpiredError, Reason
+from kube_resize_exporter.kube.errors import ApiError, ExpiredError, Reason, RestoredError
 from kube_resize_exporter.kube.health import WatchHealth
-from kube_resize_exporter.kube.schema import Unreadable
+from kube_resize_exporter.kube.history import History, number
+from kube_resize_exporter.kube.lateness import Lateness
+from kube_resize_exporter.kube.schema import Metadata, Unreadable
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +30,21 @@ _Stored = TypeVar("_Stored", contravariant=True)
 
 
 class Listing(Protocol[_Stored]):
-    """A list in the making. Dropping it without `commit` leaves the store as it was."""
+    """A list in the making. Dropping it without `commit` leaves the store as it was.
+
+    A list that is `restored` from a backup does not follow on from what the store holds.
+    """
 
     def add(self, item: _Stored | Unreadable) -> None: ...
-    def commit(self, now: float) -> None: ...
+    def commit(self, now: float, *, restored: bool = False) -> None: ...
 
 
 class Store(Protocol[_Stored]):
+    """An event that is `late` happened at some time before `now`."""
+
     def listing(self, namespace: str) -> Listing[_Stored]: ...
-    def update(self, item: _Stored | Unreadable, now: float) -> None: ...
-    def delete(self, item: _Stored | Unreadable, now: float) -> None: ...
+    def update(self, item: _Stored | Unreadable, now: float, late: bool) -> None: ...
+    def delete(self, item: _Stored | Unreadable, now: float, late: bool) -> None: ...
 
 
 async def list_pages(
@@ -61,6 +70,8 @@ async def list_pages(
 
 
 class Informer(Generic[T]):
+    """It measures in steady time, and tells the store and its health the wall clock's."""
+
     def __init__(
         self,
         client: Client,
@@ -70,6 +81,7 @@ class Informer(Generic[T]):
         *,
         watch_timeout: float,
         backoff: Backoff,
+        clock: Clock,
     ) -> None:
         self.health = WatchHealth(collection.resource, collection.namespace, watch_timeout)
         self._client = client
@@ -77,94 +89,141 @@ class Informer(Generic[T]):
         self._decoder: Decoder[T] = decoder
         self._store: Store[T] = store
         self._backoff = backoff
-        self._version: str | None = None
+        self._clock = clock
+        # With a watch of half the timeout, that leaves a verdict on it within the whole.
+        patience = min(max(watch_timeout / 3, 2), 60)
+        self._history = History(client, collection, decoder, patience=patience)
+        self._lateness = Lateness(clock)
+        self._current_at = -math.inf  # When we last knew of every write.
+        self._event_at = -math.inf
+        self._expired = False  # Until a watch works again. Only a second expiry is a failure.
+        self._restored = False  # Until the next list is whole.
         self._warned_at = -math.inf
 
     async def run(self) -> NoReturn:
         """Outlasts every ApiError. Anything else is a bug, and must take the process down."""
         while True:
             try:
-                await (self._list() if self._version is None else self._watch(self._version))
+                await (self._watch() if self._history.version else self._list())
             except ExpiredError as error:
                 log.info("listing %s again: %s", self._collection, error)
-                self._version = None
+                self._restored |= isinstance(error, RestoredError)
+                if self._expired or self._restored:
+                    self._note_failure(error)
+                self._history.version, self._expired = "", True
                 await asyncio.sleep(self._backoff.delay())
             except ApiError as error:
-                await self._back_off(error)
+                self._current_at = -math.inf
+                await self._back_off(self._backoff, error)
 
     async def _list(self) -> None:
+        if self._restored:
+            await self._history.check_cache()
+        self._current_at = steady()
         listing = self._store.listing(self._collection.namespace)
-        count = 0
-        async for page in list_pages(self._client, self._collection, self._decoder, self._back_off):
+        count, newest = 0, Metadata()
+        backoff = copy(self._backoff)  # Each page starts afresh, but not each failing list.
+        retry = partial(self._back_off, backoff)
+        async for page in list_pages(self._client, self._collection, self._decoder, retry):
+            backoff.reset()
             for item in page.items or ():
                 listing.add(item)
                 count += 1
+                if number(item.metadata.resource_version) > number(newest.resource_version):
+                    newest = item.metadata
         # Items are not in version order, so only the list's own version is safe to watch from.
         if not page.metadata.resource_version:
             raise ApiError(Reason.MALFORMED, "the list has no resourceVersion")
-        listing.commit(time.time())
-        self._version = page.metadata.resource_version
+        listing.commit(steady() + self._clock.offset, restored=self._restored)
+        self._restored = False
+        self._history.start(page.metadata.resource_version, newest)
+        self._lateness.listed(self._current_at)
         self.health.lists += 1
-        self._note_contact(time.time())
+        self._note_contact(steady())
         log.info("listed %s", self._collection, extra={"count": count})
 
-    async def _watch(self, version: str) -> None:
-        timeout = math.ceil(self.health.timeout)
+    async def _watch(self) -> None:
+        history, timeout = self._history, self.health.timeout
+        if steady() > self._current_at + PROMPT_SECONDS:
+            asked = steady()
+            self._lateness.missed_through = await history.head()
+            await history.check_witness()
+            self._current_at = asked
+
+        version, opened = history.version, steady()
+        try:
+            # After a failure a short watch soon shows whether all is well, even on a quiet cluster.
+            await self._stream(seconds=1 if self.health.last_error else max(int(timeout / 2), 1))
+        finally:
+            ended = steady()
+            if history.version != version or ended > opened + _HEALTHY_WATCH_SECONDS:
+                self._note_progress()
+        self._current_at = -math.inf if self._lateness.catching_up(ended) else ended
+        if ended < opened + _SHORTEST_EMPTY_WATCH_SECONDS:
+            if history.version == version:
+                raise ApiError(Reason.CONNECTION, "the watch ended as soon as it began")
+            await asyncio.sleep(self._backoff.delay())
+        # A server that is cut off from etcd still sends bookmarks, and ends its watches cleanly.
+        if self._event_at < max(opened, ended - timeout / 10):
+            await history.head()
+            self._note_contact(ended)
+        self._note_progress()
+
+    async def _stream(self, seconds: int) -> None:
         query = {
             **self._collection.query,
             "watch": "true",
-            "resourceVersion": version,
+            "resourceVersion": self._history.version,
             "allowWatchBookmarks": "true",
-            "timeoutSeconds": str(timeout),
+            "timeoutSeconds": str(seconds),
         }
-        opened = time.monotonic()
-        lines = Lines()
-        try:
-            # A half-open connection never delivers the server's timeout, so we keep our own.
-            async with self._client.open(
-                self._collection.path, query, silence=timeout * 1.1
-            ) as response:
-                self.health.up = True
-                async for chunk in response.content.iter_any():
-                    for line in lines.feed(chunk):
-                        self._deliver(line)
-                    await asyncio.sleep(0)  # A flood of events must not starve the web server.
-        finally:
-            lasted = time.monotonic() - opened
-            if self._version != version or lasted > _HEALTHY_WATCH_SECONDS:
-                self._backoff.reset()
-        if lasted < _SHORTEST_EMPTY_WATCH_SECONDS:
-            if self._version == version:
-                raise ApiError(Reason.CONNECTION, "the watch ended as soon as it began")
-            await asyncio.sleep(self._backoff.delay())
-        self._backoff.reset()
-        self._note_contact(time.time())
+        # A half-open connection never delivers the server's timeout, so we keep our own.
+        silence = math.ceil(self.health.timeout) * 1.1
+        async with self._client.open(self._collection.path, query, silence=silence) as response:
+            self.health.up = True
+            self._lateness.opened(response.headers.get("Date", ""), self._current_at)
+            lines = Lines()
+            async for chunk in response.content.iter_any():
+                for line in lines.feed(chunk):
+                    self._deliver(line)
+                await asyncio.sleep(0)  # A flood of events must not starve the web server.
 
     def _deliver(self, line: bytes | None) -> None:
-        event = self._decoder.event(line)
-        now = time.time()
-        if event.type == "DELETED":
-            self._store.delete(event.object, now)
-        elif event.type != "BOOKMARK":
-            self._store.update(event.object, now)
-        self.health.events += event.type != "BOOKMARK"
-        self._version = event.object.metadata.resource_version or self._version
-        if event.type:  # A proxy's error page, say, is no news from the API server.
-            self._note_contact(now)
+        event, now = self._decoder.event(line), steady()
+        metadata, deleted = event.object.metadata, event.type == "DELETED"
+        if event.type == "BOOKMARK":
+            if metadata.resource_version != self._history.version:
+                self._note_contact(now)
+        else:
+            late = self._lateness.is_late(metadata, now, deleted=deleted)
+            publish = self._store.delete if deleted else self._store.update
+            publish(event.object, now + self._clock.offset, late)
+            self.health.events += 1
+            if event.type:  # A proxy's error page, say, is no news from the API server.
+                self._event_at = now
+                self._note_contact(now)
+        self._history.advance(event.type, metadata)
+
+    def _note_progress(self) -> None:
+        self._backoff.reset()
+        self._expired = False
 
     def _note_contact(self, now: float) -> None:
         health = self.health
         if health.last_error and health.last_contact:
             log.info("reading %s again", self._collection)
-        health.up, health.last_contact, health.last_error = True, now, None
+        health.up, health.last_contact, health.last_error = True, now + self._clock.offset, None
 
-    async def _back_off(self, error: ApiError) -> None:
+    def _note_failure(self, error: ApiError) -> None:
         health = self.health
         is_news = error.reason is not health.last_error
-        if is_news or time.monotonic() > self._warned_at + _REPEAT_WARNING_SECONDS:
-            self._warned_at = time.monotonic()
+        if is_news or steady() > self._warned_at + _REPEAT_WARNING_SECONDS:
+            self._warned_at = steady()
             problem = self._collection.diagnose(error)
             log.warning("cannot read %s, retrying: %s", self._collection, problem)
         health.up, health.last_error = False, error.reason
         health.errors[error.reason] += 1
-        await asyncio.sleep(self._backoff.delay(error.retry_after))
+
+    async def _back_off(self, backoff: Backoff, error: ApiError) -> None:
+        self._note_failure(error)
+        await asyncio.sleep(backoff.delay(error.retry_after))

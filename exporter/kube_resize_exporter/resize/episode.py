@@ -7,6 +7,7 @@ collector, whose passes over tens of thousands of them would stall the probes.
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from kube_resize_exporter.resize.observation import Condition, PodObservation
 from kube_resize_exporter.resources.container import Change, among
@@ -54,6 +55,14 @@ class Episode(msgspec.Struct, frozen=True, gc=False):
         if self.resize:
             return among(self.seen.shape.unapplied, self.resize.changes)
         return [] if self.seen.never_resized else self.seen.shape.unapplied
+
+    def shifted(self, seconds: float) -> "Episode":
+        """The same episode by a clock that has stepped."""
+        resize = self.resize
+        if resize and resize.began is not None:
+            resize = replace(resize, began=resize.began + seconds)
+        intervals = tuple(replace(i, since=i.since + seconds) for i in self.intervals)
+        return replace(self, since=self.since + seconds, intervals=intervals, resize=resize)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
 """The life of a resize, as pure functions. Rules are numbered as in docs/life-of-a-resize.md."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -40,10 +41,19 @@ Step = tuple[Episode | None, Events]
 @dataclass(frozen=True, slots=True)
 class Moment:
     now: float
-    gap: bool = False  # Rule 9: whatever changed, changed at some earlier time.
+    gap: bool = False  # Rule 9: versions of the pod may have come and gone unseen.
+    late: bool = False  # None did, but this one was held up on its way.
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether what changed, changed just now."""
+        return not (self.gap or self.late)
 
     def elapsed(self, since: float | None) -> float | None:
-        return None if self.gap or since is None else max(self.now - since, 0)
+        return max(self.now - since, 0) if self.is_prompt and since is not None else None
+
+    def of_request(self, seen: PodObservation) -> float:
+        return self.now if self.is_prompt else self.past(seen.requested_at)
 
     def past(self, *claims: float | None) -> float:
         """The earliest of the times that other clocks claim, but never one in our future."""
@@ -89,7 +99,10 @@ def advance(before: Shape, episode: Episode | None, seen: PodObservation, at: Mo
         if episode is None:
             return None, []
         return None, _restarts(episode, seen, at) + close(episode, seen.departure, at)
-    if asked := seen.shape.requested_since(before):
+    asked = seen.shape.requested_since(before)
+    if episode and at.gap:
+        episode = _after_gap(episode, seen, asked)
+    if asked:
         return _on_request(before, episode, seen, asked, at)
     if episode and episode.resize:
         return _on_answer(episode, episode.resize, seen, at)
@@ -101,12 +114,27 @@ def close(episode: Episode, outcome: Outcome, at: Moment) -> Events:
     return _finished(episode, outcome, at) + _left(episode.intervals, (), at)
 
 
+def _after_gap(episode: Episode, seen: PodObservation, asked: list[Change]) -> Episode:
+    """Rule 9: a request or a state may have ended unseen, and another just like it begun."""
+    old, resize = episode.seen, episode.resize
+    same = not asked and (old.generation, old.requested_at) == (seen.generation, seen.requested_at)
+    if resize and not same:
+        resize = replace(resize, began=None)
+    was, now = ({c.state: c.since for c in pod.conditions} for pod in (old, seen))
+    changed = {state for state, _ in was.items() ^ now.items()}
+    intervals = tuple(
+        replace(interval, timed=interval.timed and same and interval.state not in changed)
+        for interval in episode.intervals
+    )
+    return replace(episode, intervals=intervals, resize=resize)
+
+
 def _on_request(
     before: Shape, episode: Episode | None, seen: PodObservation, asked: list[Change], at: Moment
 ) -> Step:
     """Rules 1 and 4: the desired values changed."""
     events: Events = []
-    since = at.past(*_claimed_starts(seen)) if at.gap else at.now
+    since = at.past(*_claimed_starts(seen)) if at.gap else at.of_request(seen)
     after = seen.shape
     origin: Shape | None = before
     if episode and episode.resize:
@@ -118,6 +146,8 @@ def _on_request(
         if outcome is Outcome.SUPERSEDED:
             since, origin = episode.since, episode.resize.origin
             asked = [*asked, *episode.resize.changes]
+        else:
+            episode = replace(episode, intervals=())  # Its states may have ended with it.
 
     # If we missed the request, the pod may already run at its new size.
     changes = tuple(among(after.changes_to(after), asked) or among(before.changes_to(after), asked))
@@ -125,14 +155,18 @@ def _on_request(
     resize = Resize(
         changes=changes,
         generation=seen.generation,
-        began=None if at.gap else at.now,
+        began=at.now if at.is_prompt else None,
         before=before,
         origin=origin,
         leftovers=episode.seen.conditions if episode else (),
     )
     resize, blocked = _take_answers(resize, seen)
     held = episode.intervals if episode else ()
-    intervals = _intervals(held, seen.conditions or (_UNANSWERED,), at, since, timed=True)
+    conditions = [
+        replace(c, since=at.of_request(seen)) if c.state is State.PROPOSED else c
+        for c in seen.conditions or (_UNANSWERED,)
+    ]
+    intervals = _intervals(held, conditions, at, timed=True)
     events += blocked + _left(held, intervals, at)
     episode = Episode(seen, since, intervals, resize)
     # A resize that began and ended in a gap brings no further event.
@@ -160,7 +194,7 @@ def _on_answer(episode: Episode, resize: Resize, seen: PodObservation, at: Momen
     if ending := _ending(episode, resize, seen, at):
         return None, events + close(episode, ending, at)
     resize, blocked = _take_answers(resize, seen)
-    intervals = _intervals(episode.intervals, seen.conditions, at, episode.since, timed=True)
+    intervals = _intervals(episode.intervals, seen.conditions, at, timed=True)
     intervals = _ordered([*intervals, *_dropped_by_restart(episode, resize, seen)])
     events += blocked + _left(episode.intervals, intervals, at)
     return Episode(seen, episode.since, intervals, resize), events
@@ -169,7 +203,7 @@ def _on_answer(episode: Episode, resize: Resize, seen: PodObservation, at: Momen
 def _without_resize(episode: Episode | None, seen: PodObservation, at: Moment) -> Step:
     """Rule 8: with no resize outstanding, conditions show but nothing is counted."""
     held = episode.intervals if episode else ()
-    intervals = _intervals(held, seen.conditions, at, at.now, timed=False)
+    intervals = _intervals(held, seen.conditions, at, timed=False)
     events = _left(held, intervals, at)
     if not intervals:
         return None, events
@@ -264,7 +298,7 @@ def _dropped_by_restart(
 
 
 def _intervals(
-    held: Intervals, conditions: tuple[Condition, ...], at: Moment, requested: float, *, timed: bool
+    held: Intervals, conditions: Iterable[Condition], at: Moment, *, timed: bool
 ) -> Intervals:
     """A state's time survives a new request or cause, and resets only when the state is left."""
     earlier = {interval.state: interval for interval in held}
@@ -273,10 +307,9 @@ def _intervals(
         state, cause, message = condition.state, condition.cause, condition.message
         if state in earlier:
             return replace(earlier[state], cause=cause, message=message)
-        if not at.gap:
+        if at.is_prompt:
             return StateInterval(state, cause, message, at.now, timed)
-        claim = requested if state is State.PROPOSED and not held else condition.since
-        return StateInterval(state, cause, message, at.past(claim), timed=False)
+        return StateInterval(state, cause, message, at.past(condition.since), timed=False)
 
     return _ordered([interval(condition) for condition in conditions])
 

@@ -12,6 +12,7 @@ from kube_resize_exporter.resize.episode import (
     ResizeEvent,
     Started,
 )
+from kube_resize_exporter.resize.lifecycle import Moment
 from kube_resize_exporter.resize.observation import OomTermination, PodObservation
 from kube_resize_exporter.resources.container import Change, Role
 from kube_resize_exporter.resources.shape import Shape
@@ -36,6 +37,13 @@ class OomWatch:
     def is_over(self, now: float) -> bool:
         return all(now > w.closes + _REPORTING_DELAY_SECONDS for w in self.windows.values())
 
+    def shifted(self, seconds: float) -> "OomWatch":
+        windows = {
+            name: Window(w.direction, w.opened + seconds, w.closes + seconds)
+            for name, w in self.windows.items()
+        }
+        return replace(self, windows=windows)
+
 
 def watch_for_kills(
     watch: OomWatch | None,
@@ -43,10 +51,11 @@ def watch_for_kills(
     seen: PodObservation,
     events: list[ResizeEvent],
     *,
-    now: float,
+    at: Moment,
     window: float,
 ) -> tuple[OomWatch | None, list[ResizeEvent]]:
     """Follows the step that gave `episode` and `events`. Kills seen before it are not news."""
+    now = at.now
     kills = _new_kills(watch, seen, now) if watch else []
     windows = dict(watch.windows) if watch else {}
     unfinished = {name: w for name, w in windows.items() if w.closes == math.inf}
@@ -60,7 +69,7 @@ def watch_for_kills(
                     windows[name] = Window(direction, episode.since)
             case Started(changes):
                 for name, direction in _directions(changes, seen.shape).items():
-                    opened = unfinished[name].opened if name in unfinished else now
+                    opened = unfinished[name].opened if name in unfinished else at.of_request(seen)
                     windows[name] = Window(direction, opened)
     watch = OomWatch(windows, seen.oom_terminations)
     return (None if watch.is_over(now) else watch), kills

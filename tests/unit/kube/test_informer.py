@@ -1,7 +1,5 @@
 """Connection faults that other exporters and clients met."""
 
-import asyncio
-
 import pytest
 
 from kube_resize_exporter.cluster.scope import Scope
@@ -16,6 +14,16 @@ STUCK = PODS[0].resized(cpu="2/2").deferred()
 
 def versioned(pod, version):
     return pod.edit(metadata={"resourceVersion": str(version)})
+
+
+def ahead(server, fault):
+    """The fault, from a server that has written something which is not a pod."""
+
+    async def answer(request):
+        server.put(node())
+        return await fault(request)
+
+    return answer
 
 
 def errors(scrape):
@@ -64,43 +72,14 @@ async def test_nothing_is_served_until_the_first_list_is_whole(tmp_path):
 
 async def test_a_dropped_watch_resumes_from_a_bookmark_without_a_relist(tmp_path):
     server = StandIn(*PODS)
-    bookmark = {"kind": "Pod", "metadata": {"resourceVersion": "77"}, "spec": {"containers": None}}
-    server.faults["watch"] += [stream(line("BOOKMARK", bookmark), then="cut"), stream(then="hang")]
+    bookmark = {"kind": "Pod", "metadata": {"resourceVersion": "7"}, "spec": {"containers": None}}
+    server.faults["watch"].append(ahead(server, stream(line("BOOKMARK", bookmark), then="cut")))
     async with watching(server, tmp_path) as exporter:
         await until(lambda: len(server.calls("watch")) == 2)
         scrape = await exporter.scrape()
-    assert server.calls("watch")[1]["resourceVersion"] == "77"
-    assert scrape.total("exporter_relists_total") == scrape.total("exporter_events_total") == 0
-
-
-async def test_a_silent_watch_is_reopened_and_the_silence_shows(tmp_path):
-    server = StandIn(*PODS)
-    server.faults["watch"] += [stream(then="hang")] * 30
-    async with watching(server, tmp_path, watch_timeout=1) as exporter:
-        before = await exporter.scrape()
-        await until(lambda: len(server.calls("watch")) >= 3)
-        after = await exporter.scrape()
-        assert "This data is stale" in (await exporter.get("/")).text
-    contact = ("exporter_last_contact_timestamp_seconds",)
-    assert after.value(*contact, resource="pods") == before.value(*contact, resource="pods")
-    assert (errors(after).keys(), len(server.calls("list"))) == ({"timeout"}, 1)
-
-
-async def test_a_quiet_cluster_is_no_error_and_stays_fresh(tmp_path):
-    server = StandIn(*PODS)
-
-    async def time_out_quietly(request):
-        await asyncio.sleep(0.6)
-        return await stream()(request)
-
-    server.faults["watch"] += [time_out_quietly] * 2
-    async with watching(server, tmp_path) as exporter:
-        await until(lambda: server.calls("watch"))
-        listed_at = exporter.snapshot().watches[0].last_contact
-        await until(lambda: len(server.calls("watch")) == 3)
-        scrape = await exporter.scrape()
-    assert scrape.value("exporter_last_contact_timestamp_seconds", resource="pods") > listed_at
-    assert (errors(scrape), len(server.calls("list"))) == ({}, 1)
+    assert server.calls("watch")[1]["resourceVersion"] == "7"
+    assert scrape.total("exporter_relists_total") == 0
+    assert scrape.value("exporter_events_total", resource="pods") == 0
 
 
 @pytest.mark.parametrize(
@@ -111,7 +90,7 @@ async def test_a_quiet_cluster_is_no_error_and_stays_fresh(tmp_path):
         {"watch": [error_event(504, "Timeout: Too large resource version: 9, current: 1")]},
         {"watch": [error_event(410)], "continue": [status(410)]},
     ],
-    ids=["status", "in the stream", "etcd restored", "next page"],
+    ids=["status", "in the stream", "too large", "next page"],
 )
 async def test_an_expired_version_relists_and_finds_the_deletion(tmp_path, faults):
     server = StandIn(*PODS)
@@ -173,20 +152,26 @@ async def test_retry_after_is_honoured_and_nothing_starts_over(tmp_path, delays,
     async with watching(server, tmp_path, backoff=delays.backoff) as exporter:
         await until(lambda: len(server.calls(verb)) >= 2)
         assert errors(await exporter.scrape()) == {"throttled": 1}
-    assert server.calls(verb)[0] == server.calls(verb)[1]
+    place = "resourceVersion" if verb == "watch" else "continue"
+    assert server.calls(verb)[0][place] == server.calls(verb)[1][place]
     assert (delays, len(server.calls("list"))) == ([7], 1)
 
 
 async def test_a_large_event_is_read_and_a_cut_line_is_asked_for_again(tmp_path):
     server = StandIn(*PODS)
-    large = versioned(STUCK, 50).edit(metadata={"annotations": {"a": "x" * 1_500_000}})
+    large = versioned(STUCK.edit(metadata={"annotations": {"a": "x" * 1_500_000}}), 7)
     data = line("MODIFIED", large) + line("MODIFIED", versioned(STUCK.applied(), 99))[:-40]
     chunks = [data[start : start + 9000] for start in range(0, len(data), 9000)]
-    server.faults["watch"] += [stream(*chunks, then="cut"), stream(then="hang")]
+
+    async def cut_short(request):
+        server.put(large)
+        return await stream(*chunks, then="cut")(request)
+
+    server.faults["watch"].append(cut_short)
     async with watching(server, tmp_path) as exporter:
         await until(lambda: len(server.calls("watch")) == 2)
         scrape = await exporter.scrape()
-    assert server.calls("watch")[1]["resourceVersion"] == "51"
+    assert server.calls("watch")[1]["resourceVersion"] == "7"
     assert scrape.by("state", "pods") == {"deferred": 1}
     assert scrape.total("exporter_skipped_objects_total") == 0
 

@@ -444,10 +444,78 @@ class TestGaps:
         observer.relist(then(pod), at=100)
         assert observer.counters == ends
 
+    def test_the_same_request_made_again_in_a_gap_has_no_duration(self):
+        observer, pod = deferred()
+        again = pod.resized(cpu="500m/1").resized(cpu="2/2", when=90).deferred(since=91)
+        observer.relist(again, at=100)
+        observer.see(again.applied(), at=110)
+        assert (observer.counters["completed"], observer.durations) == (1, {})
+        assert observer.scrape().total("state_duration_seconds_count", state="deferred") == 0
+
+    def test_a_state_entered_again_in_a_gap_has_no_duration(self):
+        observer, pod = requested()
+        pod = observer.see(pod.in_progress(since=11), at=11).failing().in_progress(since=90)
+        observer.relist(pod, at=100)
+        observer.see(pod.applied(), at=110)
+        assert observer.durations == {"completed": (1, 100)}
+        assert observer.scrape().total("state_duration_seconds_count", state="in_progress") == 0
+
+    def test_after_an_unknown_end_a_state_has_the_pods_own_time(self):
+        observer, pod = deferred()
+        observer.relist(pod.applied().resized(cpu="3/3", when=90).deferred(since=91), at=100)
+        assert (observer.requested_at, observer.states) == (90, {"deferred": 91})
+
     def test_one_namespaces_list_leaves_the_others_alone(self):
         observer = Observer(running(), running(namespace="data"))
         observer.relist(namespace="data")
         assert observer.scrape().by("namespace", "namespace_desired_requests").keys() == {"shop"}
+
+
+class TestLateEvents:
+    def test_a_late_end_has_no_duration(self):
+        observer, pod = requested()
+        observer.see(pod.applied(), at=151, late=True)
+        assert (observer.counters["completed"], observer.durations) == (1, {})
+        assert observer.scrape().total("state_duration_seconds_count") == 0
+
+    def test_nor_has_a_late_deletion(self):
+        observer, pod = deferred()
+        observer.delete(pod, at=151, late=True)
+        assert (observer.counters["deleted"], observer.durations) == (1, {})
+
+    def test_a_late_start_takes_its_age_from_the_pod_and_has_no_duration(self):
+        observer = Observer(running())
+        pod = observer.see(running().resized(cpu="2/2", when=10), at=134, late=True)
+        assert observer.states == {"proposed": 10}
+        pod = observer.see(pod.deferred(since=11), at=134, late=True)
+        assert (observer.requested_at, observer.states) == (10, {"deferred": 11})
+        observer.see(pod.applied(), at=140)
+        assert (observer.counters["completed"], observer.durations) == (1, {})
+
+    def test_a_late_answer_costs_only_the_states_durations(self):
+        observer, pod = requested()
+        observer.see(pod.deferred(since=11), at=100, late=True)
+        observer.see(pod.applied(), at=110)
+        assert observer.durations == {"completed": (1, 100)}
+        assert observer.scrape().total("state_duration_seconds_count") == 0
+
+    def test_nothing_was_missed_so_everything_is_counted(self):
+        observer = Observer(running())
+        pod = observer.see(running().resized(memory="64Mi/64Mi", when=10), at=200, late=True)
+        observer.see(pod.restarted("OOMKilled", when=20), late=True)
+        scrape = observer.scrape()
+        assert scrape.total("oom_kills_total") == scrape.total("container_restarts_total") == 1
+
+
+@pytest.mark.parametrize("step", [3600, -3600])
+def test_times_move_with_a_clock_that_steps(step):
+    observer, pod = requested(memory="64Mi/64Mi")
+    observer.cluster.pods.shift(step)
+    assert (observer.requested_at, observer.states) == (10 + step, {"proposed": 10 + step})
+    observer.see(pod.applied(), at=30 + step)
+    observer.see(pod.applied().restarted("OOMKilled", when=40 + step), at=41 + step)
+    assert observer.durations == {"completed": (1, 20)}
+    assert observer.scrape().total("oom_kills_total") == 1
 
 
 class TestBadPods:

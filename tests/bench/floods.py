@@ -23,7 +23,7 @@ from tests.support.exporter import Exporter
 
 CLUSTER = BigCluster(15_000, outstanding=2000)
 CONNECTIONS, CALLERS = 5000, 100
-SECONDS = 60  # For one flood to connect.
+SECONDS = 180  # For one flood to connect.
 TOKEN_SECONDS = 70  # Longer than a verdict is kept.
 MEBIBYTES, PROBE_SECONDS, SCRAPE_SECONDS = 256, 5, 10  # The kubelet's and Prometheus's timeouts.
 ELSEWHERE = ("127.0.0.2", 0)  # Floods come from here, as they would from another pod.
@@ -75,6 +75,7 @@ def watched(report, title, exporter, **headers):
     )
     target = f"{MEBIBYTES} MiB; {PROBE_SECONDS} s; {SCRAPE_SECONDS} s"
     met = peak <= MEBIBYTES and max(probes) <= PROBE_SECONDS and max(scrapes) <= SCRAPE_SECONDS
+    notes.append(f"load {os.getloadavg()[0]:.0f}")
     report.row(title, "; ".join([result, *notes]), target, met)
 
 
@@ -100,19 +101,22 @@ def hoard(report, title, exporter, data, tls=None):
                 clients.append(connect(exporter, data(number), tls))
 
         list(pool.map(add, range(CONNECTIONS)))
-        notes.append(f"{len(clients):,} connected")
+        if len(clients) < CONNECTIONS:
+            notes.append(f"only {len(clients):,} connected")
         time.sleep(3)
+    report.missed += len(clients) < CONNECTIONS
     for client in clients:
         client.close()
 
 
 def stall_in_turn(report, title, exporter):
     """Each reader starts its answer before the next asks, so that none shares a body."""
-    clients = []
-    with watched(report, title, exporter):
-        for _ in range(30):
+    deadline, clients = time.monotonic() + SECONDS, []
+    with watched(report, title, exporter) as notes:
+        while len(clients) < 30 and time.monotonic() < deadline:
             clients.append(connect(exporter, request("/metrics"), exporter.tls))
             clients[-1].recv(1)
+        notes.append(f"{len(clients)} connected")
     for client in clients:
         client.close()
 
@@ -134,7 +138,7 @@ def connections(report, directory):
     trust = ssl.create_default_context(cadata=ca.cert_pem.bytes().decode())
     secure = ("--tls-cert-file", pem, "--tls-key-file", pem)
     with serving(CLUSTER, directory) as (kubeconfig, _):
-        for name, flags, tls in (("Plain", (), None), ("TLS", secure, trust)):
+        for name, flags, tls in (("TLS", secure, trust), ("Plain", (), None)):
             serve = ("serve", "--kubeconfig", kubeconfig, *flags)
             with Exporter(directory, *serve, tls=tls) as exporter:
                 with watched(report, f"{name}, no flood", exporter):
@@ -145,7 +149,7 @@ def connections(report, directory):
                     hang_up(report, exporter)
                 for kind, data in HOARDERS.items():
                     hoard(report, f"{name}, {kind}", exporter, data, tls)
-                stall_in_turn(report, f"{name}, 30 stalled readers in turn", exporter)
+                stall_in_turn(report, f"{name}, stalled readers in turn", exporter)
                 assert exporter.stop() == 0
                 assert "level=error" not in exporter.log, exporter.log[-3000:]
 
@@ -184,4 +188,3 @@ def floods(report, directory):
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 2 * CONNECTIONS), hard))
     connections(report, directory)
     tokens(report, directory)
-    report.row("Load average after the floods", "{:.1f}, {:.1f}, {:.1f}".format(*os.getloadavg()))

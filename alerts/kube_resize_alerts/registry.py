@@ -1,6 +1,6 @@
 """Every alert, in the order of the rule file."""
 
-from kube_resize_alerts import health, impact, waiting
+from kube_resize_alerts import health, impact, refusals, waiting
 from kube_resize_alerts.alert import Alert
 
 ALERTS: tuple[Alert, ...] = (
@@ -13,7 +13,8 @@ ALERTS: tuple[Alert, ...] = (
     impact.OomKilledAfterResize(),
     impact.EndInEviction(),
     impact.CapacityHeld(),
-    impact.Rejected(),
+    refusals.Refused(),
+    refusals.Rejected(),
     health.Down(),
     health.Stale(),
     health.ShardsMissing(),

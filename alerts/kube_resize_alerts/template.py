@@ -13,6 +13,7 @@ POD = (
     "{{ $labels.namespace }}/{{ $labels.pod }} "
     "({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }})"
 )
+WORKLOAD = "{{ $labels.workload_type }} {{ $labels.namespace }}/{{ $labels.workload }}"
 DURATION = "{{ $value | humanizeDuration }}"
 
 

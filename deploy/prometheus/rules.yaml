@@ -435,6 +435,31 @@ groups:
       description: |-
         Unfinished shrinks hold {{ $value | humanizePercentage }} of the {{ $labels.resource }} that the scheduler reserves for namespace {{ $labels.namespace }}. `resize-exporter status -n {{ $labels.namespace }}` says what each is waiting for.
       runbook_url: docs/runbooks/KubeResizeCapacityHeld.md
+  - alert: KubeResizeRefused
+    expr: |-
+      time() - max by (cluster, namespace, workload_type, workload, cause, initiator) (
+        max_over_time(kube_resize_workload_refused_timestamp_seconds{job="kube-resize-exporter"}[900s])
+      )
+      < 900
+    for: 0s
+    keep_firing_for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: API server refused to resize a pod.
+      description: |-
+        The API server refused to resize a pod of {{ $labels.workload_type }} {{ $labels.namespace }}/{{ $labels.workload }} {{ $value | humanizeDuration }} ago. Initiator: {{ printf "%q" $labels.initiator }}. Cause: {{ $labels.cause }}.
+        {{- if eq $labels.cause "exceeds_node_cpu" }} It asks for more CPU than its node has. Lower the request, or recreate the pod on a larger node.
+        {{- else if eq $labels.cause "exceeds_node_memory" }} It asks for more memory than its node has. Lower the request, or recreate the pod on a larger node.
+        {{- else if eq $labels.cause "unsupported" }} This pod or its node does not support this resize. Recreate the pod at the new size.
+        {{- else if eq $labels.cause "quota" }} A ResourceQuota of its namespace does not allow it. Raise the quota, free some of it, or ask for less.
+        {{- else if eq $labels.cause "limit_range" }} A LimitRange of its namespace does not allow it. Ask for values within the range, or widen it.
+        {{- else if eq $labels.cause "qos_class" }} It would change the pod's QoS class, which no resize can. Keep requests equal to limits only if they were, or recreate the pod at the new size.
+        {{- else if eq $labels.cause "invalid" }} It is not a change that a resize can make. Change only CPU and memory, remove no value, and keep each request within its limit.
+        {{- else if eq $labels.cause "policy" }} An admission policy or webhook denied it. Meet the policy that the message names, or have its owner exempt the pod.
+        {{- else if eq $labels.cause "forbidden" }} Whoever sent it has no permission to resize pods. If they should have, grant them patch on pods/resize in this namespace.
+        {{- else }} The API server refused it. Read the API server's message, and try again.{{ end }}
+      runbook_url: docs/runbooks/KubeResizeRefused.md
   - alert: KubeResizesRejected
     expr: |-
       sum by (cluster) (
@@ -457,8 +482,8 @@ groups:
           )
         ` | query }}{{ $code = .Labels.code }}{{ end -}}
         The API server refused about {{ printf "%.0f" $value }} pod resizes in the last 10m, most with HTTP {{ $code }}.
-        {{- if eq $code "403" }} They exceed the node or a quota, or break an admission policy.
-        {{- else }} They ask for a change that cannot be made in place.{{ end }} The audit log names the pods.
+        {{- if eq $code "403" }} They exceed the node, a quota or a limit range, or a policy denies them.
+        {{- else }} They ask for a change that cannot be made in place, or a policy denies them.{{ end }} The audit log names the pods.
       runbook_url: docs/runbooks/KubeResizesRejected.md
   - alert: KubeResizeExporterDown
     expr: |-

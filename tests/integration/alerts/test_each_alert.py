@@ -7,7 +7,7 @@ import pytest
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.waiting import Waiting
 from kube_resize_exporter.metrics.promql import Queries
-from kube_resize_exporter.vocabulary import CAUSES, NOT_EFFECTIVE
+from kube_resize_exporter.vocabulary import CAUSES, NOT_EFFECTIVE, REFUSALS
 from tests.integration.alerts.timeline import POD, WEB, Timeline, since
 from tests.support.paths import ROOT
 
@@ -49,6 +49,8 @@ def test_has_a_runbook_with_a_remedy_for_each_cause(alert):
         for advice in CAUSES[alert.state].values():
             assert advice.remedy.format(node="{{ $labels.node }}") in description
         assert [cause for cause in CAUSES[alert.state] if f"`{cause}`" not in remedy] == []
+    if alert.name == "KubeResizeRefused":
+        assert [cause for cause in REFUSALS if f"`{cause}`" not in remedy] == []
 
 
 def case(cases, name):
@@ -185,6 +187,27 @@ def each_namespace_misses_one_condition(timeline):
     exporter.hold(4, of=8, namespace="infeasible-growth", direction="under")
 
 
+@case(FIRING, "KubeResizeRefused")
+def each_cause_reaches_one_of_two_replicas(timeline, name):
+    timeline.minutes = 16 * len(REFUSALS)
+    replicas = [timeline.exporter(f"exporter-{replica}") for replica in range(2)]
+    for turn, (cause, (why, remedy)) in enumerate(REFUSALS.items()):
+        minute = 16 * turn
+        replicas[turn % 2].refuse(minute, cause.value)
+        labels = WEB | {"cause": cause.value, "initiator": "vpa-updater"}
+        timeline.expect(name, range(minute, minute + 15), labels)
+        timeline.expect_description(
+            minute + 2,
+            "The API server refused to resize a pod of deployment shop/web 2m 0s ago. "
+            f'Initiator: "vpa-updater". Cause: {cause}. {why} {remedy}',
+        )
+
+
+@case(NEAR_MISSES, "KubeResizeRefused")
+def an_old_refusal_is_still_exported(timeline):
+    timeline.exporter().refuse(-15)
+
+
 @case(FIRING, "KubeResizesRejected")
 def two_api_servers_each_refuse_one_a_minute(timeline, name):
     timeline.exporter()
@@ -195,7 +218,7 @@ def two_api_servers_each_refuse_one_a_minute(timeline, name):
     timeline.expect_description(
         20,
         "The API server refused about 20 pod resizes in the last 10m, most with HTTP 403. "
-        "They exceed the node or a quota, or break an admission policy. "
+        "They exceed the node, a quota or a limit range, or a policy denies them. "
         "The audit log names the pods.",
     )
 

@@ -189,6 +189,16 @@ def test_a_firing_alert_outlives_an_age_that_a_restart_lost(timeline, tmp_path):
     timeline.check(tmp_path)
 
 
+def test_a_refusal_outlives_the_one_process_that_heard_of_it(timeline, tmp_path):
+    timeline.exporter("a", down=range(4, 6)).refuse(3, until=4)
+    timeline.exporter("b", down=since(11)).refuse(10)
+    timeline.exporter("c").refuse(12, initiator="kubectl")
+    quota = WEB | {"cause": "quota"}
+    timeline.expect("KubeResizeRefused", range(3, 25), quota | {"initiator": "vpa-updater"})
+    timeline.expect("KubeResizeRefused", range(12, 27), quota | {"initiator": "kubectl"})
+    timeline.check(tmp_path)
+
+
 def test_a_pod_recreated_under_its_name_inherits_no_alert(timeline, tmp_path):
     exporter = timeline.exporter()
     successor = POD | {"uid": "uid-2"}

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from kube_resize_alerts.registry import ALERTS
 from tests.support.exporter import BIN
 from tests.support.paths import ROOT
 from tests.support.tools import require
@@ -20,7 +21,9 @@ def test_the_committed_output_is_current(name, arguments):
     assert (DEPLOY / name).read_text() == printed, "run `make generate`"
 
 
-@pytest.mark.parametrize(("arguments", "count"), [([], 13), (["--config", SAMPLE], 12)])
+@pytest.mark.parametrize(
+    ("arguments", "count"), [([], len(ALERTS)), (["--config", SAMPLE], len(ALERTS) - 1)]
+)
 def test_promtool_accepts_the_rules(tmp_path, arguments, count):
     rules = tmp_path / "rules.yaml"
     rules.write_bytes(subprocess.check_output([BIN / "resize-alerts", *arguments]))

@@ -172,6 +172,11 @@ class Exporter:
         end = {"outcome": outcome, "state": state, "cause": cause}
         self.serve(catalogue.WORKLOAD_FINISHED_TIMESTAMP, minute * 60, since(minute), **WEB, **end)
 
+    def refuse(self, minute, cause="quota", initiator="vpa-updater", until=None):
+        kept = range(minute, until or minute + 60)
+        details = {"cause": cause, "initiator": initiator}
+        self.serve(catalogue.WORKLOAD_REFUSED_TIMESTAMP, minute * 60, kept, **WEB, **details)
+
     def hold(self, held, of, resource="cpu", namespace="shop", direction="over", during=ALWAYS):
         unit = "core" if resource == "cpu" else "byte"
         labels = {"namespace": namespace, "resource": resource, "unit": unit}

@@ -1,0 +1,57 @@
+"""Alerts on resizes that the API server refused, which never reach a pod."""
+
+from kube_resize_alerts import events, template
+from kube_resize_alerts.alert import Alert
+from kube_resize_alerts.tuning import CountTuning, Duration, Parameters
+from kube_resize_exporter.metrics.catalogue import WORKLOAD_LABELS, WORKLOAD_REFUSED_TIMESTAMP
+from kube_resize_exporter.metrics.promql import Queries
+from kube_resize_exporter.vocabulary import REFUSALS
+
+
+class Refused(Alert):
+    name = "KubeResizeRefused"
+    summary = "API server refused to resize a pod."
+    defaults = events.DEFAULTS
+
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
+        # Only one process hears of each refusal, so any replica's word counts, frozen or gone.
+        by = queries.labels(*WORKLOAD_LABELS, "cause", "initiator")
+        return events.lately(queries.select(WORKLOAD_REFUSED_TIMESTAMP), by, parameters)
+
+    def description(self, queries: Queries, parameters: Parameters) -> str:
+        advice = {cause.value: f"{why} {remedy}" for cause, (why, remedy) in REFUSALS.items()}
+        _, most_general = advice.popitem()
+        return (
+            f"The API server refused to resize a pod of {template.WORKLOAD} "
+            f'{template.DURATION} ago. Initiator: {{{{ printf "%q" $labels.initiator }}}}. '
+            "Cause: {{ $labels.cause }}." + template.choose("labels.cause", advice, most_general)
+        )
+
+
+class Rejected(Alert):
+    name = "KubeResizesRejected"
+    summary = "API server keeps refusing pod resizes."
+    # `for` is longer than the window, so that one burst of refusals stays quiet.
+    defaults = CountTuning(threshold=3, for_=Duration("15m"))
+    window = "10m"
+
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
+        return f"{self._refusals(queries)} > {parameters['threshold']}"
+
+    def description(self, queries: Queries, parameters: Parameters) -> str:
+        return (
+            template.look_up(self._refusals(template.in_own_cluster(queries), "code"), "code")
+            + 'The API server refused about {{ printf "%.0f" $value }} pod resizes in the last '
+            + f"{self.window}, most with HTTP {{{{ $code }}}}."
+            + template.choose(
+                "code",
+                {"403": "They exceed the node, a quota or a limit range, or a policy denies them."},
+                "They ask for a change that cannot be made in place, or a policy denies them.",
+            )
+            + " The audit log names the pods."
+        )
+
+    def _refusals(self, queries: Queries, *by: str) -> str:
+        # API servers are not replicas of one count: each counts the requests that it served.
+        increase = f"increase({queries.refused_resizes()}[{self.window}])"
+        return f"sum by ({queries.labels(*by)}) ({increase})"

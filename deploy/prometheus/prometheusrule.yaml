@@ -352,7 +352,7 @@ spec:
           {{- if $index }} and{{ end }}
           {{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} less CPU
           {{- else }} {{ humanize1024 .Value }} less memory{{ end }}
-          {{- end }} than its spec does. Recreate the pod at the new size.
+          {{- end }} than its spec does. Resize that resource again, by any amount, while the container is running, or recreate the pod at the new size.
         runbook_url: docs/runbooks/KubePodResizeNotEffective.md
     - alert: KubePodOOMKilledAfterResize
       expr: |-

@@ -139,7 +139,8 @@ CAUSES = {
 
 NOT_EFFECTIVE = Advice(
     "The kubelet reported the resize as done, but left the pod's own cgroup at the old limit.",
-    "Recreate the pod at the new size.",
+    "Resize that resource again, by any amount, while the container is running, "
+    "or recreate the pod at the new size.",
 )
 
 

@@ -4,7 +4,7 @@ import json
 
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.state import Cluster
-from kube_resize_exporter.kube.decode import NODES, PODS
+from kube_resize_exporter.kube.decode import NAMESPACES, NODES, PODS
 from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.metrics.collector import collect
 from kube_resize_exporter.report.explain import explain_all
@@ -13,7 +13,9 @@ from tests.support.scrape import Scrape
 
 
 def _decoded(item):
-    return (NODES if item["kind"] == "Node" else PODS).object(json.dumps(item).encode())
+    return {"Pod": PODS, "Node": NODES, "Namespace": NAMESPACES}[item["kind"]].object(
+        json.dumps(item).encode()
+    )
 
 
 class Observer:
@@ -46,7 +48,8 @@ class Observer:
         listing.commit(self._clock(at))
 
     def scrape(self, at=None):
-        self.cluster.expire(self._clock(at))
+        self.cluster.judge(self._clock(at))
+        self.cluster.expire(self.now)
         return Scrape(collect(self.cluster.snapshot(self.now)))
 
     def explanations(self, at=None):
@@ -80,7 +83,7 @@ class Observer:
         }
 
     def _store(self, item):
-        return self.cluster.nodes if item["kind"] == "Node" else self.cluster.pods
+        return getattr(self.cluster, f"{item['kind'].lower()}s")
 
     def _clock(self, at):
         if at is not None:

@@ -18,7 +18,8 @@ def _check(name, *labels):
     """Or a misspelt check for absence could never fail. No AssertionError, which is retried."""
     if name not in _LABELS:
         raise LookupError(f"the catalogue has no metric {name}")
-    if unknown := set(labels) - _LABELS[name]:
+    carried = {label for label in labels if name.endswith("_labels") and label.startswith("label_")}
+    if unknown := set(labels) - _LABELS[name] - carried:
         raise LookupError(f"{name} has no label {min(unknown)}")
 
 

@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
-from kube_resize_exporter.cluster.recent import Recent
+from kube_resize_exporter.cluster.rates import ResizeRates
+from kube_resize_exporter.cluster.recent import RETENTION_SECONDS, Recent
 from kube_resize_exporter.resize.episode import (
     Blocked,
     Finished,
+    Judged,
     OomKilled,
     ResizeEvent,
     Restarted,
@@ -16,6 +18,7 @@ from kube_resize_exporter.resize.episode import (
     StateLeft,
 )
 from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.vocabulary import (
     BUCKETS,
     Cause,
@@ -23,10 +26,13 @@ from kube_resize_exporter.vocabulary import (
     Outcome,
     Requirement,
     Resource,
+    Result,
     State,
 )
 
+_MAX_INITIATORS = 20
 _ROUTINE = (Outcome.COMPLETED, Outcome.SUPERSEDED)
+_ENDS_OF_A_WAIT = [end for end in Outcome if end not in (Outcome.SUPERSEDED, Outcome.UNKNOWN)]
 
 _Event = TypeVar("_Event", Finished, OomKilled)
 
@@ -48,10 +54,18 @@ class NamespaceCounters:
     blocked: Counter[tuple[State, Cause]] = field(default_factory=Counter)
     finished: Counter[Outcome] = field(default_factory=Counter)
     oom_kills: Counter[Direction] = field(default_factory=Counter)
+    results: Counter[Result] = field(default_factory=Counter)
+    added: Amounts = NOTHING
+    given_back: Amounts = NOTHING
 
     def copy(self) -> "NamespaceCounters":
-        counters = (self.blocked.copy(), self.finished.copy(), self.oom_kills.copy())
-        return NamespaceCounters(self.started, self.restarts, *counters)
+        return replace(
+            self,
+            blocked=self.blocked.copy(),
+            finished=self.finished.copy(),
+            oom_kills=self.oom_kills.copy(),
+            results=self.results.copy(),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +83,8 @@ class Counts:
     changes: Counter[tuple[Resource, Requirement, Direction]]
     durations: dict[Outcome, Histogram]
     state_durations: dict[State, Histogram]
+    waits: dict[str, dict[Outcome, Histogram]]  # By initiator.
+    recent_resizes: list[tuple[PodRef, int]]  # The busiest pod of each workload.
     workload_endings: list[PodEvent[Finished]]
     oom_kills: list[PodEvent[OomKilled]]
     history: list[PodEvent[Finished]]  # Newest first.
@@ -81,6 +97,9 @@ class Counters:
         self.changes: Counter[tuple[Resource, Requirement, Direction]] = Counter()
         self.durations = dict.fromkeys(Outcome, Histogram())
         self.state_durations = dict.fromkeys(State, Histogram())
+        self.waits: dict[str, dict[Outcome, Histogram]] = {}
+        self.initiators: dict[str, float] = {}  # When each was last heard of.
+        self.rates = ResizeRates(capacity)
         self.endings: Recent[object, PodEvent[Finished]] = Recent(capacity)
         self.oom_kills: Recent[object, PodEvent[OomKilled]] = Recent(capacity)
         self.history: deque[PodEvent[Finished]] = deque(maxlen=200)
@@ -89,7 +108,9 @@ class Counters:
     def record(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
         counted = self.namespaces[ref.namespace]
         match event:
-            case Started(changes):
+            case Started(changes, initiator):
+                self._waits_of(initiator, now)  # So that increase() sees its first.
+                self.rates.note(ref, now)
                 counted.started += 1
                 self.changes.update(
                     (c.resource, c.requirement, c.direction) for c in changes if c.container
@@ -100,33 +121,56 @@ class Counters:
                 self.state_durations[state] = self.state_durations[state].observing(seconds)
             case Restarted(count):
                 counted.restarts += count
-            case Finished(outcome):
+            case Judged(result):
+                counted.results[result] += 1
+            case Finished(outcome, applied=applied):
                 counted.finished[outcome] += 1
+                if applied:
+                    counted.added += applied.at_least(NOTHING)
+                    counted.given_back += (NOTHING - applied).at_least(NOTHING)
                 self._record_ending(PodEvent(ref, event, now))
             case OomKilled(container, direction, time):
                 counted.oom_kills[direction] += 1
-                self.oom_kills.put((ref, container, direction), PodEvent(ref, event, time), time)
+                self.oom_kills.put(
+                    (*ref.identity.values(), container, direction), PodEvent(ref, event, time), time
+                )
 
     def _record_ending(self, entry: PodEvent[Finished]) -> None:
         ref, outcome, seconds = entry.ref, entry.event.outcome, entry.event.seconds
         self.history.appendleft(entry)
         if seconds is not None:
             self.durations[outcome] = self.durations[outcome].observing(seconds)
+        if entry.event.waited is not None:
+            waits = self._waits_of(entry.event.initiator, entry.time)
+            waits[outcome] = waits[outcome].observing(entry.event.waited)
         key = (ref.namespace, ref.workload_type, ref.workload, outcome)
         self.endings.put(key, entry, entry.time, routine=outcome in _ROUTINE)
+
+    def _waits_of(self, initiator: str | None, now: float) -> dict[Outcome, Histogram]:
+        name = initiator or "unknown"
+        if name not in self.waits and len(self.waits) >= _MAX_INITIATORS:
+            name = "other"
+        self.initiators[name] = now
+        return self.waits.setdefault(name, dict.fromkeys(_ENDS_OF_A_WAIT, Histogram()))
 
     def expire(self, now: float, gone_namespaces: list[str]) -> None:
         for namespace in gone_namespaces:
             self.namespaces.pop(namespace, None)
         self.endings.expire(now)
         self.oom_kills.expire(now)
+        self.rates.expire(now)
+        for name, time in list(self.initiators.items()):
+            if time < now - RETENTION_SECONDS:
+                del self.initiators[name], self.waits[name]
 
-    def counts(self) -> Counts:
+    def counts(self, now: float) -> Counts:
         return Counts(
             namespaces={name: counted.copy() for name, counted in self.namespaces.items()},
             changes=self.changes.copy(),
             durations=self.durations.copy(),
             state_durations=self.state_durations.copy(),
+            waits={name: waits.copy() for name, waits in self.waits.items()},
+            recent_resizes=self.rates.busiest(now),
             workload_endings=self.endings.values(),
             oom_kills=self.oom_kills.values(),
             history=list(self.history),

@@ -11,7 +11,7 @@ from kube_resize_exporter.cluster.skipped import Skipped
 from kube_resize_exporter.cluster.totals import Totals, TrackedPod
 from kube_resize_exporter.kube.schema import Metadata, Pod, Unreadable
 from kube_resize_exporter.resize import lifecycle
-from kube_resize_exporter.resize.episode import Episode, ResizeEvent
+from kube_resize_exporter.resize.episode import Episode, Judged, ResizeEvent
 from kube_resize_exporter.resize.lifecycle import Moment
 from kube_resize_exporter.resize.observation import (
     PodObservation,
@@ -21,8 +21,9 @@ from kube_resize_exporter.resize.observation import (
     shape_of,
 )
 from kube_resize_exporter.resize.oom import OomWatch, watch_for_kills
+from kube_resize_exporter.resize.wait import follow_wait
 from kube_resize_exporter.resources.shape import Shapes
-from kube_resize_exporter.vocabulary import Outcome
+from kube_resize_exporter.vocabulary import Outcome, Result
 
 
 class PodUpdate(msgspec.Struct, frozen=True, gc=False):
@@ -48,7 +49,7 @@ class Pods:
         self.totals = Totals()
         self.skipped = Skipped(on_skip)
         self._scope = settings.scope
-        self._oom_window = settings.oom_window
+        self._settings = settings
         self._publish = publish
 
     def update(self, item: Pod | Unreadable, now: float, late: bool = False) -> None:
@@ -67,7 +68,7 @@ class Pods:
                 seen = replace(self.episodes[key].seen, departure=Outcome.DELETED)
         # A pod that merely stopped matching the selector is reported as deleted too.
         elif key in self.tracked and (item.metadata.deletion_timestamp or not self._scope.selector):
-            seen = observe(item, self.tracked[key].shape, deleted=True)
+            seen = observe(item, self.tracked[key].shape, self._settings.pod_labels, deleted=True)
         self.apply(key, PodUpdate(None, seen), now, late=late)
 
     def listing(self, namespace: str) -> "PodListing":
@@ -77,6 +78,16 @@ class Pods:
         """Forgets what is over, and names the namespaces that have long been empty."""
         self.oom_watches = {k: w for k, w in self.oom_watches.items() if not w.is_over(now)}
         return self.totals.expire(now)
+
+    def judge(self, known_until: Callable[[str], float]) -> None:
+        """Counts each wait that has outlasted the objective, by its namespace's latest news."""
+        for key, episode in self.episodes.items():
+            if episode.wait and not episode.wait.judged:
+                ref = episode.seen.ref
+                now = known_until(ref.namespace)
+                if now - episode.since > self._settings.objective:
+                    self.episodes[key] = replace(episode, wait=replace(episode.wait, judged=True))
+                    self._publish(ref, Judged(Result.MISSED), now)
 
     def shift(self, seconds: float) -> None:
         """The clock has stepped, and what we remember of it must follow."""
@@ -92,10 +103,10 @@ class Pods:
         # A file may have been stripped of its nodes' names, but only a kubelet writes this status.
         if not ((node or item.status.container_statuses) and self._scope.has_pod(item)):
             return _GONE
-        key = metadata.key
+        key, label_keys = metadata.key, self._settings.pod_labels
         before = self.tracked.get(key)
         if is_finished(item):
-            return PodUpdate(None, observe(item, before.shape)) if before else _GONE
+            return PodUpdate(None, observe(item, before.shape, label_keys)) if before else _GONE
         try:
             shape, shows_state = shape_of(item, self.shapes, before.shape if before else None)
         except ValueError as error:
@@ -114,7 +125,7 @@ class Pods:
         tracked = TrackedPod(sys.intern(metadata.namespace), sys.intern(node), shape)
         if quiet and before is None and shape.settled:
             return PodUpdate(tracked)
-        return PodUpdate(tracked, observe(item, shape))
+        return PodUpdate(tracked, observe(item, shape, label_keys))
 
     def apply(
         self, key: str, update: PodUpdate, now: float, *, gap: bool = False, late: bool = False
@@ -123,9 +134,9 @@ class Pods:
         before, after = self.tracked.get(key), update.tracked
         if update.observation is not None:
             self._follow(key, before, update.observation, Moment(now, gap, late))
-        elif after is None and (episode := self.episodes.pop(key, None)):
-            for event in lifecycle.close(episode, Outcome.UNKNOWN, Moment(now, gap=True)):
-                self._publish(episode.seen.ref, event, now)
+        elif after is None and (episode := self.episodes.get(key)):
+            vanished = replace(episode.seen, departure=Outcome.UNKNOWN)
+            self._follow(key, before, vanished, Moment(now, gap=True))
         if after is before:
             return
         if before is not None:
@@ -141,12 +152,11 @@ class Pods:
     def _follow(
         self, key: str, before: TrackedPod | None, seen: PodObservation, at: Moment
     ) -> None:
-        if before is None:
-            episode, events = lifecycle.adopt(seen, at)
-        else:
-            episode, events = lifecycle.advance(
-                before.shape, self.episodes.pop(key, None), seen, at
-            )
+        shape, previous = before.shape if before else None, self.episodes.pop(key, None)
+        step = lifecycle.advance(shape, previous, seen, at) if shape else lifecycle.adopt(seen, at)
+        episode, events = follow_wait(
+            shape, previous, step, seen, at=at, objective=self._settings.objective
+        )
         if episode:
             self.episodes[key] = episode
         if seen.shape.limits_left_behind and not (episode or seen.departure or seen.never_resized):
@@ -155,7 +165,9 @@ class Pods:
             self.not_effective.pop(key, None)
 
         watch = self.oom_watches.pop(key, None)
-        watch, kills = watch_for_kills(watch, episode, seen, events, at=at, window=self._oom_window)
+        watch, kills = watch_for_kills(
+            watch, episode, seen, events, at=at, window=self._settings.oom_window
+        )
         if watch:
             self.oom_watches[key] = watch
         for event in events + kills:

@@ -57,3 +57,6 @@ class Settings:
     max_detailed_pods: int = 2000
     all_nodes: bool = False
     oom_window: float = 600
+    objective: float = 60
+    pod_labels: tuple[str, ...] = ()
+    namespace_labels: tuple[str, ...] = ()

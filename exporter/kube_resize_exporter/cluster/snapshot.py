@@ -13,12 +13,18 @@ from kube_resize_exporter.cluster.refusals import RefusalCounts
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.totals import NamespaceTotals
 from kube_resize_exporter.kube.health import WatchHealth
-from kube_resize_exporter.resize.episode import Episode
+from kube_resize_exporter.kube.schema import Labels
+from kube_resize_exporter.resize.episode import Episode, StateInterval
 from kube_resize_exporter.resize.messages import figures_in
 from kube_resize_exporter.resize.observation import PodObservation, PodRef
+from kube_resize_exporter.resize.refusal import Refusal
+from kube_resize_exporter.resize.wait import is_settled
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.requests import Formula
-from kube_resize_exporter.vocabulary import APPLYING, PENDING, State
+from kube_resize_exporter.vocabulary import APPLYING, PENDING, Resource, State
+
+# Twice the default --watch-timeout, which is the longest that a healthy watch stays silent.
+_LONGEST_SILENCE_SECONDS = 600
 
 
 class Outstanding(msgspec.Struct, frozen=True, gc=False):
@@ -40,6 +46,11 @@ class Outstanding(msgspec.Struct, frozen=True, gc=False):
     @property
     def gap(self) -> Amounts:
         return self.effective - self.desired
+
+    @property
+    def growth(self) -> Amounts:
+        """How much more of its node the pod would hold."""
+        return self.desired - self.episode.seen.shape.requests.held
 
     @property
     def unmet(self) -> Amounts:
@@ -84,6 +95,7 @@ class Snapshot:
     not_effective: Mapping[str, PodObservation]
     namespaces: Mapping[str, NamespaceTotals]
     nodes: Mapping[str, NodeInfo]
+    namespace_labels: Mapping[str, Labels]
     held: Mapping[str, Amounts]  # Only for the nodes whose every pod we can see.
     counts: Counts
     refusals: RefusalCounts | None  # None: no audit events reach us, so nobody knows.
@@ -108,6 +120,54 @@ class Snapshot:
     def limit_gaps(self) -> list[PodObservation]:
         """The pods whose last resize did not take effect, in an order that replicas agree on."""
         return sorted(self.not_effective.values(), key=lambda seen: seen.ref)
+
+    def stuck(self, episode: Episode) -> tuple[float, list[StateInterval]]:
+        """The pod's age and its settled states, as of its watch's last contact.
+
+        Frozen data must not age, nor go on for ever contradicting a replica that is well.
+        """
+        watches = self._pod_watches
+        watch = watches.get(episode.seen.ref.namespace) or watches.get("")
+        contact = watch and watch.last_contact
+        if not contact or self.time - contact > _LONGEST_SILENCE_SECONDS:
+            return 0, []
+        settled = [each for each in episode.intervals if is_settled(each, episode, contact)]
+        return max(contact - episode.since, 0), settled
+
+    @cached_property
+    def _pod_watches(self) -> dict[str, WatchHealth]:
+        return {watch.namespace: watch for watch in self.watches if watch.resource == "pods"}
+
+    def labels_of(self, pod: PodRef | Refusal) -> dict[str, str]:
+        """Who owns it: the pod's value of each label, or else its namespace's."""
+        return dict(self.namespace_labels.get(pod.namespace, ())) | dict(pod.labels)
+
+    def to_free(self, node: str) -> Amounts | None:
+        """What must be freed for all the node's deferred pods to land together."""
+        if (room := self.headroom(node)) is None:
+            return None
+        # No amount of freeing helps a pod that is larger than its node.
+        pods = [pod for pod in self.deferred_by_node.get(node, ()) if pod.excess == NOTHING]
+
+        def lacking(resource: Resource) -> int:
+            # A kubelet may count what we cannot see, and then its figures say so.
+            known = (
+                pod.growth[resource] - pod.to_free[resource]
+                for pod in pods
+                if pod.to_free[resource]
+            )
+            needed = sum(max(pod.growth[resource], 0) for pod in pods)
+            return max(needed - min([room[resource], *known]), 0)
+
+        return Amounts.of(lacking) if pods else NOTHING
+
+    @cached_property
+    def deferred_by_node(self) -> dict[str, list[Outstanding]]:
+        by_node = defaultdict(list)
+        for pod in self.outstanding:
+            if State.DEFERRED in pod.episode.states:
+                by_node[pod.ref.node].append(pod)
+        return dict(by_node)
 
     def backlogs(self, by: Callable[[PodRef], str]) -> defaultdict[str, Backlog]:
         groups = defaultdict(list)

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import msgspec
+
 from kube_resize_exporter.cluster.counters import Counters
+from kube_resize_exporter.cluster.namespaces import Namespaces
 from kube_resize_exporter.cluster.nodes import Nodes
 from kube_resize_exporter.cluster.pods import Pods
 from kube_resize_exporter.cluster.refusals import Refusals
@@ -12,7 +15,7 @@ from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.kube.errors import Reason
 from kube_resize_exporter.kube.health import WatchHealth
-from kube_resize_exporter.kube.schema import Unreadable
+from kube_resize_exporter.kube.schema import Labels, Unreadable
 from kube_resize_exporter.resize.episode import ResizeEvent
 from kube_resize_exporter.resize.observation import PodRef
 from kube_resize_exporter.resize.refusal import Refusal
@@ -35,6 +38,7 @@ class Cluster:
         self.watches: list[WatchHealth] = []
         self.pods = Pods(settings, self.publish, partial(self._skip, "pod"))
         self.nodes = Nodes(settings.scope, partial(self._skip, "node"))
+        self.namespaces = Namespaces(settings, partial(self._skip, "namespace"))
         self._counters = Counters(capacity=settings.max_detailed_pods)
         self._refusals = Refusals(settings.max_detailed_pods, self.pods.totals.namespaces)
         self._on_refusal = on_refusal
@@ -43,7 +47,7 @@ class Cluster:
 
     def publish(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
         self._counters.record(ref, event, now)
-        self._on_event(ref, event)
+        self._on_event(ref._replace(labels=self._labels_of(ref)), event)
 
     def count_refusal(self, refusal: Refusal, now: float) -> bool:
         """True if it is news, and is to be published once its workload is known."""
@@ -53,11 +57,22 @@ class Cluster:
 
     def publish_refusal(self, refusal: Refusal, now: float) -> None:
         self._refusals.attribute(refusal, now)
-        self._on_refusal(refusal)
+        self._on_refusal(msgspec.structs.replace(refusal, labels=self._labels_of(refusal)))
+
+    def _labels_of(self, pod: PodRef | Refusal) -> Labels:
+        return tuple(
+            (dict(self.namespaces.labels.get(pod.namespace, ())) | dict(pod.labels)).items()
+        )
 
     def _skip(self, kind: str, item: Unreadable) -> None:
         self._counters.skipped[f"{kind}s"] += 1
         self._on_skip(kind, item)
+
+    def judge(self, now: float) -> None:
+        """Holds the waits against the objective. One may have ended while its watch was down."""
+        watches = (watch for watch in self.watches if watch.resource == "pods")
+        down = {w.namespace: w.last_contact or 0 for w in watches if w.is_stale(now)}
+        self.pods.judge(lambda namespace: down.get(namespace, down.get("", now)))
 
     def expire(self, now: float) -> None:
         self._counters.expire(now, gone_namespaces=self.pods.expire(now))
@@ -89,7 +104,8 @@ class Cluster:
             not_effective=pods.not_effective.copy(),
             namespaces={name: replace(sums) for name, sums in pods.totals.namespaces.items()},
             nodes=self.nodes.by_name.copy(),
+            namespace_labels=self.namespaces.labels.copy(),
             held={node: held.get(node, NOTHING) for node in whole_nodes if node not in unknown},
-            counts=self._counters.counts(),
+            counts=self._counters.counts(now),
             refusals=self._refusals.counts() if self.audited else None,
         )

@@ -7,8 +7,6 @@ import time
 from collections.abc import Iterable
 from typing import NoReturn
 
-from msgspec.structs import replace
-
 from kube_resize_exporter.cluster.recent import Recent
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.kube.client import Client
@@ -16,8 +14,7 @@ from kube_resize_exporter.kube.collection import Collection
 from kube_resize_exporter.kube.decode import PODS
 from kube_resize_exporter.kube.errors import ApiError
 from kube_resize_exporter.kube.schema import AuditEvent, Pod
-from kube_resize_exporter.resize.observation import workload_of
-from kube_resize_exporter.resize.refusal import Refusal, refusal_in
+from kube_resize_exporter.resize.refusal import Owner, Refusal, owner_of, refusal_in
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +35,7 @@ class Auditor:
         self._client = client
         self._waiting: asyncio.Queue[tuple[Refusal, float]]
         self._waiting = asyncio.Queue(_LOOKUPS_PER_SECOND * _LONGEST_WAIT_SECONDS)
-        self._found: Recent[tuple[str, str], tuple[Refusal, float]] = Recent(_CACHED_PODS)
+        self._owners: Recent[tuple[str, str], tuple[Owner | None, float]] = Recent(_CACHED_PODS)
 
     def receive(self, events: Iterable[AuditEvent]) -> None:
         now = time.time()
@@ -46,42 +43,39 @@ class Auditor:
             refusal = refusal_in(event, now)
             if not (refusal and self._cluster.count_refusal(refusal, now)):
                 continue
-            if (known := self._from_cache(refusal)) or self._waiting.full():
-                self._cluster.publish_refusal(known or refusal, now)
+            if self._is_cached(refusal) or self._waiting.full():
+                self._publish(refusal)
             else:
                 self._waiting.put_nowait((refusal, time.monotonic() + _LONGEST_WAIT_SECONDS))
 
     async def run(self) -> NoReturn:
         while True:
             refusal, deadline = await self._waiting.get()
-            known = self._from_cache(refusal)
-            if ask := not known and time.monotonic() < deadline:
-                known = await self._look_up(refusal)
-                expires = time.monotonic() + _CACHED_SECONDS
-                self._found.put((refusal.namespace, refusal.pod), (known, expires), time.time())
-            self._cluster.publish_refusal(known or refusal, time.time())
+            if ask := time.monotonic() < deadline and not self._is_cached(refusal):
+                found = await self._look_up(refusal), time.monotonic() + _CACHED_SECONDS
+                self._owners.put((refusal.namespace, refusal.pod), found, time.time())
+            self._publish(refusal)
             await asyncio.sleep(1 / _LOOKUPS_PER_SECOND if ask else 0)
 
-    def _from_cache(self, refusal: Refusal) -> Refusal | None:
-        earlier, expires = self._found.get((refusal.namespace, refusal.pod)) or (refusal, 0)
-        if expires < time.monotonic():
-            return None
-        return replace(refusal, workload_type=earlier.workload_type, workload=earlier.workload)
+    def _is_cached(self, refusal: Refusal) -> bool:
+        cached = self._owners.get((refusal.namespace, refusal.pod))
+        return cached is not None and time.monotonic() < cached[1]
 
-    async def _look_up(self, refusal: Refusal) -> Refusal:
+    def _publish(self, refusal: Refusal) -> None:
+        owner, _ = self._owners.get((refusal.namespace, refusal.pod)) or (None, 0)
+        self._cluster.publish_refusal(refusal.of(owner), time.time())
+
+    async def _look_up(self, refusal: Refusal) -> Owner | None:
         if not (_NAME.fullmatch(refusal.namespace) and _NAME.fullmatch(refusal.pod)):
-            return refusal
+            return None
         # A list of one, since we are allowed to list pods and not to get them.
         pods = Collection("pods", refusal.namespace, field_selector=f"metadata.name={refusal.pod}")
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
-                found = PODS.page(await self._client.get(pods.path, pods.query)).items
+                found = PODS.page(await self._client.get(pods.path, pods.query)).items or []
         except (ApiError, TimeoutError) as error:
             problem = pods.diagnose(error) if isinstance(error, ApiError) else "no answer in time"
             log.warning("cannot find the workload of a refused resize: %s", problem)
-            return refusal
-        for pod in found or ():
-            if isinstance(pod, Pod) and pod.metadata.name == refusal.pod:
-                kind, name = workload_of(pod.metadata)
-                return replace(refusal, workload_type=kind, workload=name)
-        return refusal
+            return None
+        keys = self._cluster.settings.pod_labels
+        return next((owner_of(pod.metadata, keys) for pod in found if isinstance(pod, Pod)), None)

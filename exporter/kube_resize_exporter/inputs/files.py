@@ -16,11 +16,24 @@ from msgspec.structs import replace
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.inputs.documents import Document, SavedFileError, split_documents
-from kube_resize_exporter.kube.decode import MAX_EVENT_BYTES, NODES, PODS, TOO_LARGE, load
+from kube_resize_exporter.kube.decode import (
+    MAX_EVENT_BYTES,
+    NAMESPACES,
+    NODES,
+    PODS,
+    TOO_LARGE,
+    load,
+)
 from kube_resize_exporter.kube.health import WatchHealth
-from kube_resize_exporter.kube.schema import AuditEvent, Node, Pod, Unreadable, parse_time
-from kube_resize_exporter.resize.observation import workload_of
-from kube_resize_exporter.resize.refusal import Refusal, refusal_in
+from kube_resize_exporter.kube.schema import (
+    AuditEvent,
+    Namespace,
+    Node,
+    Pod,
+    Unreadable,
+    parse_time,
+)
+from kube_resize_exporter.resize.refusal import Owner, Refusal, owner_of, refusal_in
 
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
 _ONE_LEVEL = msgspec.json.Decoder(
@@ -36,6 +49,7 @@ class SavedEvent:
     deleted: bool = False
     pod: Pod | Unreadable | None = None
     node: Node | Unreadable | None = None
+    namespace: Namespace | Unreadable | None = None
     audit: AuditEvent | None = None
 
 
@@ -43,9 +57,9 @@ def replay(events: Iterable[SavedEvent], cluster: Cluster) -> float:
     """Publishes the events, and returns the time of the last."""
     pods, nodes = WatchHealth("pods", up=True), WatchHealth("nodes", up=True)
     cluster.watches += [pods, nodes]
-    now = 0.0
+    now, label_keys = 0.0, cluster.settings.pod_labels
     refusals: dict[int, Refusal] = {}
-    workloads: dict[tuple[str, str], tuple[str, str]] = {}  # A pod may come after its refusal.
+    owners: dict[tuple[str, str], Owner] = {}  # A pod may come after its refusal.
     for event in events:
         if event.audit:
             cluster.audited = True
@@ -57,18 +71,21 @@ def replay(events: Iterable[SavedEvent], cluster: Cluster) -> float:
             (cluster.pods.delete if event.deleted else cluster.pods.update)(event.pod, now)
             pods.events += 1
             metadata = event.pod.metadata
-            workloads[metadata.namespace, metadata.name] = workload_of(metadata)
+            owners[metadata.namespace, metadata.name] = owner_of(metadata, label_keys)
         elif event.node:
             (cluster.nodes.delete if event.deleted else cluster.nodes.update)(event.node, now)
             nodes.events += 1
+        elif event.namespace:
+            cluster.namespaces.update(event.namespace, now)
 
     now = max([now, *(r.time for r in refusals.values() if r.time < math.inf)]) or time.time()
     for refusal in sorted(refusals.values(), key=lambda refusal: refusal.time):
-        kind, name = workloads.get((refusal.namespace, refusal.pod), ("pod", refusal.pod))
-        refusal = replace(refusal, time=min(refusal.time, now), workload_type=kind, workload=name)
+        owner = owners.get((refusal.namespace, refusal.pod))
+        refusal = replace(refusal.of(owner), time=min(refusal.time, now))
         if cluster.count_refusal(refusal, now):
             cluster.publish_refusal(refusal, now)
     pods.last_contact = nodes.last_contact = now
+    cluster.judge(now)
     cluster.expire(now)
     return now
 
@@ -160,11 +177,14 @@ def _event(item: Any, kind: str, line: int) -> SavedEvent:
         raise SavedFileError("an event's time must look like 2026-01-02T15:04:05Z", line)
 
     kind = str(_open(fields.get("kind")) or kind or "Pod").capitalize()
-    if action in ("BOOKMARK", "ERROR") or kind not in ("Pod", "Node"):
-        return SavedEvent(when)
-    if kind == "Pod":
-        return SavedEvent(when, action == "DELETED", pod=PODS.object(item))
-    return SavedEvent(when, action == "DELETED", node=NODES.object(item))
+    match "" if action in ("BOOKMARK", "ERROR") else kind:
+        case "Pod":
+            return SavedEvent(when, action == "DELETED", pod=PODS.object(item))
+        case "Node":
+            return SavedEvent(when, action == "DELETED", node=NODES.object(item))
+        case "Namespace":
+            return SavedEvent(when, namespace=NAMESPACES.object(item))
+    return SavedEvent(when)
 
 
 def _open(value: Any) -> Any:

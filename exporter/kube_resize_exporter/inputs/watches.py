@@ -11,7 +11,7 @@ from kube_resize_exporter.kube.backoff import Backoff
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.clock import Clock, steady
 from kube_resize_exporter.kube.collection import Collection
-from kube_resize_exporter.kube.decode import NODES, PODS, Decoder
+from kube_resize_exporter.kube.decode import NAMESPACES, NODES, PODS, Decoder
 from kube_resize_exporter.kube.errors import ApiError, Reason
 from kube_resize_exporter.kube.informer import Informer, Store
 from kube_resize_exporter.resources.requests import Formula
@@ -36,6 +36,8 @@ async def keep_current(
     ]
     if watch_nodes:
         sources.append((Collection("nodes"), NODES, cluster.nodes))
+    if cluster.settings.namespace_labels:
+        sources.append((Collection("namespaces"), NAMESPACES, cluster.namespaces))
     clock = Clock()
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(clock.run(partial(_follow_step, cluster)))
@@ -47,9 +49,18 @@ async def keep_current(
             tasks.create_task(informer.run())
         if cluster.formula is None:
             tasks.create_task(_follow_server_version(cluster, client))
+        tasks.create_task(_judge_waits(cluster, clock))
         while True:
             await asyncio.sleep(_EXPIRY_SECONDS)
             cluster.expire(steady() + clock.offset)
+
+
+async def _judge_waits(cluster: Cluster, clock: Clock) -> None:
+    while True:
+        # A second behind, so that the events which a stopped process missed are read first.
+        then = steady()
+        await asyncio.sleep(1)
+        cluster.judge(then + clock.offset)
 
 
 def _follow_step(cluster: Cluster, seconds: float) -> None:

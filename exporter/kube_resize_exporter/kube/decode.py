@@ -8,7 +8,15 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from kube_resize_exporter.kube.errors import ApiError, Reason, error_from
-from kube_resize_exporter.kube.schema import AuditEvent, Metadata, Node, Pod, Status, Unreadable
+from kube_resize_exporter.kube.schema import (
+    AuditEvent,
+    Metadata,
+    Namespace,
+    Node,
+    Pod,
+    Status,
+    Unreadable,
+)
 
 MAX_EVENT_BYTES = 16 << 20
 TOO_LARGE = f"larger than {MAX_EVENT_BYTES >> 20} MiB"
@@ -18,7 +26,7 @@ TOO_DEEP = "nested too deeply"
 MAX_DEPTH = 100
 _MAX_SERVER_DEPTH = 10_000
 
-T = TypeVar("T", Pod, Node)
+T = TypeVar("T", Pod, Node, Namespace)
 _Item = TypeVar("_Item")
 Encoded = msgspec.Raw | bytes | dict[str, Any]  # JSON, or parsed YAML.
 
@@ -103,6 +111,7 @@ class Decoder(Generic[T]):
 
 PODS = Decoder(Pod)
 NODES = Decoder(Node)
+NAMESPACES = Decoder(Namespace)
 
 
 class _AuditEventOrList(AuditEvent, frozen=True):

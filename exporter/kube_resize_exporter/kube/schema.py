@@ -1,5 +1,6 @@
 """The slice of the Kubernetes API that we decode. Every other field is skipped unparsed."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import msgspec
 
 # The API server writes strings, but a hand-written file may hold bare numbers.
 Quantity = str | int | float | None
+Labels = tuple[tuple[str, str], ...]
 
 
 class _Fields(msgspec.Struct, rename="camel", frozen=True, gc=False):
@@ -55,6 +57,9 @@ class Metadata(_Fields, frozen=True):
     def key(self) -> str:
         """The UID, because names are reused. Only a hand-written file lacks one."""
         return self.uid or f"{self.namespace}/{self.name}"
+
+    def chosen_labels(self, keys: Iterable[str]) -> Labels:
+        return tuple((key, value) for key in keys if (value := (self.labels or {}).get(key)))
 
 
 class Container(_Fields, frozen=True):
@@ -151,6 +156,10 @@ class NodeStatus(_Fields, frozen=True):
 class Node(_Fields, frozen=True):
     metadata: Metadata
     status: NodeStatus = NodeStatus()
+
+
+class Namespace(_Fields, frozen=True):
+    metadata: Metadata
 
 
 class Unreadable(_Fields, frozen=True):

@@ -12,7 +12,10 @@ from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.metrics import catalogue as metric
 from kube_resize_exporter.metrics.catalogue import Metric
 from kube_resize_exporter.metrics.families import Families
-from kube_resize_exporter.resources.amounts import Amounts
+from kube_resize_exporter.metrics.owners import add_owners
+from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resize.refusal import Refusal
+from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.container import of_a_few_containers
 from kube_resize_exporter.resources.quantity import in_units
 from kube_resize_exporter.version import VERSION
@@ -24,6 +27,7 @@ from kube_resize_exporter.vocabulary import (
     RefusalCause,
     Requirement,
     Resource,
+    Result,
     State,
 )
 
@@ -44,16 +48,17 @@ def collect(snapshot: Snapshot) -> Families:
     shard = str(settings.scope.shard)
     detailed = snapshot.outstanding[: settings.max_detailed_pods]
     for pod in detailed:
-        _add_pod(out, pod)
+        _add_pod(out, pod, snapshot)
     for seen in snapshot.limit_gaps[: settings.max_detailed_pods]:
         for limit in seen.shape.limits_left_behind:
-            labels = seen.ref._asdict()
+            labels = seen.ref.identity
             _add_amount(out, metric.POD_LIMIT_GAP, limit.resource, limit.growth, **labels)
     _add_namespaces(out, snapshot, shard)
     _add_nodes(out, snapshot, settings.all_nodes)
     _add_aftermath(out, snapshot.counts, shard)
     if snapshot.refusals:
         _add_refusals(out, snapshot.refusals, snapshot.namespaces, shard)
+    add_owners(out, snapshot, shard)
     _add_all_resizes(out, snapshot.counts, shard)
     for resource in dict.fromkeys(watch.resource for watch in watches):
         _add_watches(out, [w for w in watches if w.resource == resource], resource, shard)
@@ -66,6 +71,7 @@ def collect(snapshot: Snapshot) -> Families:
     out.add(metric.BUILD_INFO, 1, shard=shard, version=VERSION)
     out.add(metric.TRACKED_PODS, snapshot.tracked_pods, shard=shard)
     out.add(metric.OMITTED_PODS, len(snapshot.outstanding) - len(detailed), shard=shard)
+    out.add(metric.OBJECTIVE_SECONDS, settings.objective, shard=shard)
     out.add(metric.TOTAL_SHARDS, settings.scope.total_shards, shard=shard)
     return out
 
@@ -80,8 +86,14 @@ def _add_amounts(out: Families, of: Metric, amounts: Amounts, **labels: str) -> 
         _add_amount(out, of, resource, amounts[resource], **labels)
 
 
-def _add_pod(out: Families, pod: Outstanding) -> None:
-    labels, episode, seen = pod.ref._asdict(), pod.episode, pod.episode.seen
+def _add_positive(out: Families, of: Metric, amounts: Amounts, **labels: str) -> None:
+    for resource in Resource:
+        if amounts[resource] > 0:
+            _add_amount(out, of, resource, amounts[resource], **labels)
+
+
+def _add_pod(out: Families, pod: Outstanding, snapshot: Snapshot) -> None:
+    labels, episode, seen = pod.ref.identity, pod.episode, pod.episode.seen
     initiator = seen.initiator or "unknown"
     out.add(metric.POD_INFO, 1, **labels, qos_class=seen.qos_class, initiator=initiator)
     out.add(metric.POD_REQUESTED_TIMESTAMP, episode.since, **labels)
@@ -93,14 +105,15 @@ def _add_pod(out: Families, pod: Outstanding) -> None:
             state=interval.state,
             cause=interval.cause,
         )
+    age, settled = snapshot.stuck(episode)
+    for interval in settled:
+        out.add(metric.POD_STUCK, age, **labels, state=interval.state, cause=interval.cause)
     _add_amounts(out, metric.POD_DESIRED_REQUESTS, pod.desired, **labels)
     _add_amounts(out, metric.POD_ALLOCATED_REQUESTS, pod.allocated, **labels)
     _add_amounts(out, metric.POD_ACTUAL_REQUESTS, pod.actual, **labels)
     _add_amounts(out, metric.POD_EFFECTIVE_REQUESTS, pod.effective, **labels)
     _add_amounts(out, metric.POD_REQUEST_GAP, pod.gap, **labels)
-    for resource in Resource:
-        if lacking := pod.shortfall[resource]:
-            _add_amount(out, metric.POD_SHORTFALL, resource, lacking, **labels)
+    _add_positive(out, metric.POD_SHORTFALL, pod.shortfall, **labels)
     for change in of_a_few_containers(episode.unapplied):
         metrics = _ACTUAL_AND_DESIRED[change.requirement]
         for of, value in zip(metrics, (change.old, change.new), strict=True):
@@ -132,6 +145,10 @@ def _add_counters(out: Families, counted: NamespaceCounters, labels: dict[str, s
             out.add(of, counted.blocked[state, cause], **labels, cause=cause)
     for outcome in Outcome:
         out.add(metric.FINISHED, counted.finished[outcome], **labels, outcome=outcome)
+    for result in Result:
+        out.add(metric.OBJECTIVE, counted.results[result], **labels, result=result)
+    for direction, amounts in zip(Direction, (counted.added, counted.given_back), strict=True):
+        _add_amounts(out, metric.APPLIED_REQUESTS, amounts, **labels, direction=direction)
     out.add(metric.CONTAINER_RESTARTS, counted.restarts, **labels)
     for direction in Direction:
         out.add(metric.OOM_KILLS, counted.oom_kills[direction], **labels, direction=direction)
@@ -150,6 +167,11 @@ def _add_nodes(out: Families, snapshot: Snapshot, all_nodes: bool) -> None:
                 _add_amounts(out, metric.NODE_ALLOCATABLE, info.allocatable, node=node)
         if headroom := snapshot.headroom(node):
             _add_amounts(out, metric.NODE_HEADROOM, headroom, node=node)
+        _add_positive(out, metric.NODE_TO_FREE, snapshot.to_free(node) or NOTHING, node=node)
+
+
+def _workload(pod: PodRef | Refusal) -> dict[str, str]:
+    return {label: getattr(pod, label) for label in metric.WORKLOAD_LABELS}
 
 
 def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
@@ -157,18 +179,18 @@ def _add_aftermath(out: Families, counts: Counts, shard: str) -> None:
         out.add(
             metric.CONTAINER_OOM_TIMESTAMP,
             kill.time,
-            **kill.ref._asdict(),
+            **kill.ref.identity,
             container=kill.event.container,
             direction=kill.event.direction,
         )
+    for ref, count in counts.recent_resizes:
+        out.add(metric.WORKLOAD_RECENT_RESIZES, count, shard=shard, **_workload(ref))
     for ending in counts.workload_endings:
         out.add(
             metric.WORKLOAD_FINISHED_TIMESTAMP,
             ending.time,
             shard=shard,
-            namespace=ending.ref.namespace,
-            workload_type=ending.ref.workload_type,
-            workload=ending.ref.workload,
+            **_workload(ending.ref),
             outcome=ending.event.outcome,
             state=ending.event.state,
             cause=ending.event.cause,
@@ -187,9 +209,7 @@ def _add_refusals(
             metric.WORKLOAD_REFUSED_TIMESTAMP,
             refusal.time,
             shard=shard,
-            namespace=refusal.namespace,
-            workload_type=refusal.workload_type,
-            workload=refusal.workload,
+            **_workload(refusal),
             cause=refusal.cause,
             initiator=refusal.initiator,
         )
@@ -205,11 +225,13 @@ def _add_all_resizes(out: Families, counts: Counts, shard: str) -> None:
             requirement=requirement,
             direction=direction,
         )
-    for outcome in Outcome:
-        out.add_histogram(metric.DURATION, counts.durations[outcome], shard=shard, outcome=outcome)
-    for state in State:
-        seen = counts.state_durations[state]
+    for outcome, seen in counts.durations.items():
+        out.add_histogram(metric.DURATION, seen, shard=shard, outcome=outcome)
+    for state, seen in counts.state_durations.items():
         out.add_histogram(metric.STATE_DURATION, seen, shard=shard, state=state)
+    for initiator, waits in counts.waits.items():
+        for outcome, seen in waits.items():
+            out.add_histogram(metric.WAIT, seen, shard=shard, initiator=initiator, outcome=outcome)
 
 
 def _add_watches(out: Families, watches: list[WatchHealth], resource: str, shard: str) -> None:

@@ -7,7 +7,8 @@ from prometheus_client import Metric as Family
 from prometheus_client.utils import floatToGoString
 
 from kube_resize_exporter.cluster.counters import Histogram
-from kube_resize_exporter.metrics.catalogue import Metric, Section
+from kube_resize_exporter.kube.schema import Labels
+from kube_resize_exporter.metrics.catalogue import Metric, Section, label_name
 from kube_resize_exporter.vocabulary import BUCKETS
 
 
@@ -23,6 +24,10 @@ class Families:
 
     def add(self, metric: Metric, value: float, /, **labels: str) -> None:
         self._family(metric, labels).add_sample(metric.name, labels, value)
+
+    def add_object_labels(self, metric: Metric, carried: Labels, /, **labels: str) -> None:
+        named = {label_name(key): value for key, value in carried}
+        self._family(metric, labels).add_sample(metric.name, labels | named, 1)
 
     def add_histogram(self, metric: Metric, seen: Histogram, /, **labels: str) -> None:
         family, (counts, total) = self._family(metric, labels), seen

@@ -46,6 +46,7 @@ def _section(section: Section) -> str:
 def _row(metric: Metric) -> str:
     labels = _code(*metric.labels)
     labels = labels.replace(_code(*POD_LABELS), "P").replace(_code(*RESOURCE_LABELS), "R")
+    labels += ", `label_NAME`..." if metric.has_object_labels else ""
     return f"| `{metric.name}` | {metric.type} | {labels} | {metric.help} |\n"
 
 

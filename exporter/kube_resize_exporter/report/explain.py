@@ -51,6 +51,7 @@ class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     node: str
     workload_type: str
     workload: str
+    labels: dict[str, str]
     states: list[State]
     causes: list[Cause]
     since: str
@@ -66,7 +67,7 @@ class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 
 def explain_all(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Explanation]:
     """Oldest first."""
-    return [explain(pod, snapshot.time) for pod in select(snapshot, namespace, state)]
+    return [explain(pod, snapshot) for pod in select(snapshot, namespace, state)]
 
 
 def select(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Outstanding]:
@@ -77,7 +78,7 @@ def select(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Out
     ]
 
 
-def explain(pod: Outstanding, now: float) -> Explanation:
+def explain(pod: Outstanding, snapshot: Snapshot) -> Explanation:
     episode, seen = pod.episode, pod.episode.seen
     # Once all is applied and a condition still shows, the request says what it is about.
     changes = episode.unapplied or (episode.resize.changes if episode.resize else ())
@@ -85,11 +86,12 @@ def explain(pod: Outstanding, now: float) -> Explanation:
     if not changes and _is_about_something_else(episode):
         whys += (_NO_CHANGE,)
     return Explanation(
-        **pod.ref._asdict(),
+        **pod.ref.identity,
+        labels=snapshot.labels_of(pod.ref),
         states=[interval.state for interval in episode.intervals],
         causes=[interval.cause for interval in episode.intervals],
         since=timestamp(episode.since),
-        age_seconds=int(max(now - episode.since, 0)),
+        age_seconds=int(max(snapshot.time - episode.since, 0)),
         initiator=seen.initiator or "unknown",
         changes=describe(changes, name_containers=len(seen.shape.containers) > 1),
         shortfall={r: in_units(r, pod.shortfall[r]) for r in Resource if pod.shortfall[r]},

@@ -18,6 +18,7 @@ class LimitGap(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     node: str
     workload_type: str
     workload: str
+    labels: dict[str, str]
     gap: dict[Resource, float]
     changes: list[str]
     why: str
@@ -25,13 +26,18 @@ class LimitGap(msgspec.Struct, frozen=True, gc=False, kw_only=True):
 
 
 def explain_limit_gaps(snapshot: Snapshot, namespace: str = "") -> list[LimitGap]:
-    return [_explain(seen) for seen in snapshot.limit_gaps if namespace in ("", seen.ref.namespace)]
+    return [
+        _explain(seen, snapshot)
+        for seen in snapshot.limit_gaps
+        if namespace in ("", seen.ref.namespace)
+    ]
 
 
-def _explain(seen: PodObservation) -> LimitGap:
+def _explain(seen: PodObservation, snapshot: Snapshot) -> LimitGap:
     limits = seen.shape.limits_left_behind
     return LimitGap(
-        **seen.ref._asdict(),
+        **seen.ref.identity,
+        labels=snapshot.labels_of(seen.ref),
         gap={limit.resource: in_units(limit.resource, limit.growth) for limit in limits},
         changes=describe(limits),
         why=NOT_EFFECTIVE.why,

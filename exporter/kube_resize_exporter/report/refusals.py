@@ -14,6 +14,7 @@ class Refused(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     pod: str
     workload_type: str
     workload: str
+    labels: dict[str, str]
     cause: RefusalCause
     initiator: str
     time: str
@@ -32,6 +33,7 @@ def explain_refusals(snapshot: Snapshot, namespace: str = "") -> list[Refused]:
             pod=refusal.pod,
             workload_type=refusal.workload_type,
             workload=refusal.workload,
+            labels=snapshot.labels_of(refusal),
             cause=refusal.cause,
             initiator=refusal.initiator,
             time=timestamp(refusal.time),

@@ -10,9 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from kube_resize_exporter.resize.observation import Condition, PodObservation
+from kube_resize_exporter.resources.amounts import Amounts
 from kube_resize_exporter.resources.container import Change, among
 from kube_resize_exporter.resources.shape import Shape
-from kube_resize_exporter.vocabulary import Cause, Direction, Outcome, State
+from kube_resize_exporter.vocabulary import Cause, Direction, Outcome, Result, State
 
 
 class Resize(msgspec.Struct, frozen=True, gc=False):
@@ -37,6 +38,16 @@ class StateInterval(msgspec.Struct, frozen=True, gc=False):
     timed: bool  # Whether its length belongs in the histogram.
 
 
+class Wait(msgspec.Struct, frozen=True, gc=False):
+    """What is kept of an episode's requests as a whole."""
+
+    initiator: str | None  # Of the latest.
+    had: Amounts  # The pod's requests before the first.
+    timed: bool  # Whether we know when it began.
+    judged: bool = False  # Whether it has been held against the objective, or never will be.
+    entries: tuple[tuple[State, float], ...] = ()  # The last few into each blocked state.
+
+
 class Episode(msgspec.Struct, frozen=True, gc=False):
     """Runs from a pod's first unmet request, through any that supersede it."""
 
@@ -44,6 +55,7 @@ class Episode(msgspec.Struct, frozen=True, gc=False):
     since: float
     intervals: tuple[StateInterval, ...]  # Never empty, and in order of precedence.
     resize: Resize | None  # None: a condition shows although nothing was requested.
+    wait: Wait | None = None
 
     @property
     def states(self) -> frozenset[State]:
@@ -96,6 +108,14 @@ class Finished:
     state: State
     cause: Cause
     changes: tuple[Change, ...]
+    initiator: str | None = None
+    waited: float | None = None  # The whole wait's length, if this ends one and we know it.
+    applied: Amounts | None = None  # By how much the pod's requests changed, if the wait landed.
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    result: Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,4 +130,4 @@ class OomKilled:
     time: float
 
 
-ResizeEvent = Started | Adopted | Blocked | StateLeft | Finished | Restarted | OomKilled
+ResizeEvent = Started | Adopted | Blocked | StateLeft | Finished | Judged | Restarted | OomKilled

@@ -1,10 +1,18 @@
 """What one version of a pod says about its resize."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from kube_resize_exporter.kube.schema import Metadata, Pod, PodCondition, PodStatus, parse_time
+from kube_resize_exporter.kube.schema import (
+    Labels,
+    Metadata,
+    Pod,
+    PodCondition,
+    PodStatus,
+    parse_time,
+)
 from kube_resize_exporter.resize.messages import cause_in
 from kube_resize_exporter.resources.shape import Shape, Shapes
 from kube_resize_exporter.vocabulary import BLOCKED, Cause, Outcome, State
@@ -30,6 +38,12 @@ class PodRef(NamedTuple):
     node: str
     workload_type: str
     workload: str
+    labels: Labels = ()  # Those of --pod-labels.
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """All but the labels, which can change."""
+        return dict(zip(self._fields, self[:-1], strict=False))
 
 
 class Condition(msgspec.Struct, frozen=True, gc=False):
@@ -76,12 +90,19 @@ def shape_of(pod: Pod, shapes: Shapes, before: Shape | None) -> tuple[Shape, boo
     return shape, bool(shown or status.resize)
 
 
-def observe(pod: Pod, shape: Shape, *, deleted: bool = False) -> PodObservation:
+def observe(
+    pod: Pod, shape: Shape, label_keys: Sequence[str], *, deleted: bool = False
+) -> PodObservation:
     metadata, status = pod.metadata, pod.status
     requested_at, initiator = _newest_request(metadata)
     return PodObservation(
         ref=PodRef(
-            metadata.namespace, metadata.name, metadata.uid, pod.node_name, *workload_of(metadata)
+            metadata.namespace,
+            metadata.name,
+            metadata.uid,
+            pod.node_name,
+            *workload_of(metadata),
+            metadata.chosen_labels(label_keys),
         ),
         shape=shape,
         version=metadata.resource_version,

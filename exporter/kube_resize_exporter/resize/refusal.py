@@ -1,11 +1,14 @@
 """A resize that the API server refused: it never reaches the pod, so only auditing shows it."""
 
 import re
+from collections.abc import Sequence
 from urllib.parse import parse_qs
 
 import msgspec
+from msgspec.structs import replace
 
-from kube_resize_exporter.kube.schema import AuditEvent, parse_time
+from kube_resize_exporter.kube.schema import AuditEvent, Labels, Metadata, parse_time
+from kube_resize_exporter.resize.observation import workload_of
 from kube_resize_exporter.vocabulary import RefusalCause
 
 # Not found and conflict: the request was never judged, and clients try again.
@@ -27,6 +30,8 @@ _PHRASES = {
 # A patch that cannot be parsed is quoted whole, and may hold the pod's environment.
 _QUOTED_PATCH = re.compile(r'(?<=patch: )Invalid value: "(?:[^"\\]++|\\.)*+"?:? ?')
 
+Owner = tuple[str, str, Labels]  # A pod's workload type, workload and labels.
+
 
 class Refusal(msgspec.Struct, frozen=True, gc=False):
     """Whoever may reach the API server chooses the names here, so each is cut to length."""
@@ -40,6 +45,17 @@ class Refusal(msgspec.Struct, frozen=True, gc=False):
     message: str
     workload_type: str  # The pod itself, until its owner is known.
     workload: str
+    labels: Labels = ()
+
+    def of(self, owner: Owner | None) -> "Refusal":
+        if owner is None:
+            return self
+        kind, name, labels = owner
+        return replace(self, workload_type=kind, workload=name, labels=labels)
+
+
+def owner_of(pod: Metadata, label_keys: Sequence[str]) -> Owner:
+    return *workload_of(pod), pod.chosen_labels(label_keys)
 
 
 def refusal_in(event: AuditEvent, now: float) -> Refusal | None:

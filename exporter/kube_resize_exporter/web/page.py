@@ -45,7 +45,7 @@ def render(snapshot: Snapshot, namespace: str, state: str) -> bytes:
         desired=sum((sums.desired for sums in totals), NOTHING),
         effective=sum((sums.effective(snapshot.formula) for sums in totals), NOTHING),
         matching=len(matching),
-        resizes=[explain(pod, snapshot.time) for pod in matching[:_MAX_ROWS]],
+        resizes=[explain(pod, snapshot) for pod in matching[:_MAX_ROWS]],
         limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace),
         refusals=[] if state else explain_refusals(snapshot, namespace),
         max_rows=_MAX_ROWS,

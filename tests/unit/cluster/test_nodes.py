@@ -103,3 +103,24 @@ def test_the_shard_of_a_node_never_changes():
     scopes = [Scope(shard=shard, total_shards=3) for shard in range(3)]
     owners = [[s.shard for s in scopes if s.has_node(f"node-{number}")] for number in range(8)]
     assert owners == [[2], [1], [2], [0], [1], [2], [1], [0]]
+
+
+def test_what_must_be_freed_for_all_deferred_pods_is_more_than_any_one_lacks():
+    def to_free():
+        return observer.scrape().by("resource", "node_to_free")
+
+    first, second = (
+        running(name).resized(cpu=f"{cpu}/2").deferred("")
+        for name, cpu in (("web", "1200m"), ("db", "1100m"))
+    )
+    observer = Observer(node(), running("big", cpu="2600m"), first, second)
+    assert observer.scrape().by("pod", "pod_shortfall") == {"web": 0.3, "db": 0.2}
+    assert to_free() == {"cpu": 0.9}
+    observer.see(running("huge", cpu="0").resized(cpu="9/9").deferred(""))  # Nothing helps it.
+    assert to_free() == {"cpu": 0.9}
+    observer.see(running("big", cpu="1700m"))
+    assert to_free() == {}
+
+
+def test_it_is_never_less_than_the_kubelet_says():
+    assert Observer(node(), WANTS_THREE).scrape().by("resource", "node_to_free") == {"cpu": 0.5}

@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kube_resize_exporter.resize.episode import Adopted, Finished, Started, StateLeft
+from kube_resize_exporter.resize.episode import Adopted, Finished, Judged, Started, StateLeft
 from tests.support.observer import Observer
 from tests.support.pods import node, running
 
@@ -45,6 +45,7 @@ def play(steps, deliveries=1):
     pods = {}
     for number, (slot, move, delivery, seconds) in enumerate(steps):
         observer.now += seconds
+        observer.cluster.judge(observer.now)
         kubelet = ("1.31", "1.32", "1.33", "1.34")[slot]
         new = running(f"web-{slot}", f"ns-{slot % 3}", f"node-{slot % 2}", kubelet=kubelet)
         pod = pods[slot] = move(pods.get(slot) or new.edit(metadata={"uid": f"uid-{number}"}))
@@ -71,6 +72,16 @@ def test_starts_and_adoptions_equal_ends_and_outstanding(steps):
     assert all(
         (f.seconds or 0) >= 0 for f in observer.events if isinstance(f, Finished | StateLeft)
     )
+
+
+@PROPERTY
+@given(STEPS)
+def test_no_wait_is_judged_twice(steps):
+    observer, _ = play(steps)
+    observer.cluster.judge(observer.now + 100)
+    observer.relist()
+    waits = sum(isinstance(e, Finished) and e.outcome != "superseded" for e in observer.events)
+    assert sum(isinstance(event, Judged) for event in observer.events) <= waits
 
 
 @PROPERTY

@@ -1,0 +1,95 @@
+"""A wait is a whole episode as its owner feels it: no newer request starts the clock again."""
+
+import dataclasses
+
+from msgspec.structs import replace
+
+from kube_resize_exporter.resize.episode import (
+    Adopted,
+    Episode,
+    Finished,
+    Judged,
+    ResizeEvent,
+    Started,
+    StateInterval,
+    Wait,
+)
+from kube_resize_exporter.resize.lifecycle import Events, Moment, Step
+from kube_resize_exporter.resize.observation import PodObservation
+from kube_resize_exporter.resources.shape import Shape
+from kube_resize_exporter.vocabulary import BLOCKED, Outcome, Result
+
+# An old resize is `proposed` on each new patch and `in_progress` as it lands. Neither is news.
+_SETTLE_SECONDS = 60
+# But each patch knocks a pod out of a blocked state for seconds, so that it recurs and never lasts.
+_RECUR_SECONDS = 300
+
+
+def follow_wait(
+    before: Shape | None,
+    previous: Episode | None,
+    step: Step,
+    seen: PodObservation,
+    *,
+    at: Moment,
+    objective: float,
+) -> Step:
+    """Adds the wait to a step of the lifecycle that led on from `before` and `previous`."""
+    episode, events = step
+    wait, since = (previous.wait, previous.since) if previous else (None, at.now)
+    if wait and previous and at.gap and previous.seen.generation != seen.generation:
+        wait = replace(wait, timed=False)  # It may have ended, and another begun.
+    followed: Events = []
+    for event in events:
+        match event:
+            case Adopted() if episode and episode.resize:
+                timed = episode.resize.began is not None
+                # Whoever watched before us may have counted it.
+                judged = not timed or at.now - episode.since > objective
+                wait = Wait(seen.initiator, seen.shape.requests.actual, timed, judged)
+            case Started(_, initiator) if wait:
+                wait = replace(wait, initiator=initiator)
+            case Started(_, initiator) if before:
+                # What a settled pod reports may include defaults that nobody asked for.
+                had = before.requests.desired if before.settled else before.requests.actual
+                wait, since = Wait(initiator, had, timed=at.is_prompt), at.now
+            case Finished(Outcome.SUPERSEDED) if wait:
+                event = dataclasses.replace(event, initiator=wait.initiator)
+            case Finished() if wait:
+                followed += _end_wait(wait, event, at.elapsed(since), seen.shape, objective)
+                wait = None
+                continue
+        followed.append(event)
+    if episode and wait:
+        wait = _noting_returns(wait, previous, episode, at.now)
+    return episode and replace(episode, wait=wait), followed
+
+
+def _end_wait(
+    wait: Wait, finished: Finished, elapsed: float | None, shape: Shape, objective: float
+) -> list[ResizeEvent]:
+    landed, seconds = finished.outcome is Outcome.COMPLETED, elapsed if wait.timed else None
+    applied = shape.requests.desired - wait.had if landed else None
+    ended = dataclasses.replace(finished, initiator=wait.initiator, waited=seconds, applied=applied)
+    if wait.judged:
+        return [ended]
+    if finished.outcome is Outcome.EVICTED or (elapsed or 0) > objective:
+        return [Judged(Result.MISSED), ended]
+    return [Judged(Result.MET), ended] if landed and seconds is not None else [ended]
+
+
+def is_settled(interval: StateInterval, episode: Episode, now: float) -> bool:
+    """Whether the pod is really stuck in this state, and not just passing through."""
+    entries = episode.wait.entries if episode.wait else ()
+    returns = [time for state, time in entries if state is interval.state][1:]
+    recurs = sum(now - time <= _RECUR_SECONDS for time in returns) >= 2
+    return recurs or now - interval.since >= _SETTLE_SECONDS
+
+
+def _noting_returns(wait: Wait, previous: Episode | None, episode: Episode, now: float) -> Wait:
+    entries = wait.entries
+    for state in (episode.states - (previous.states if previous else set())) & BLOCKED:
+        others = [entry for entry in entries if entry[0] is not state]
+        last_two = [entry for entry in entries if entry[0] is state][-2:]
+        entries = (*others, *last_two, (state, now))
+    return replace(wait, entries=entries)

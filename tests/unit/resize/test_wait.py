@@ -1,0 +1,148 @@
+"""Whole waits: the objective, what they moved, and when a state counts as stuck."""
+
+import pytest
+
+from kube_resize_exporter.kube.health import WatchHealth
+from tests.support.observer import Observer
+from tests.support.pods import EPOCH, running
+
+
+def results(observer, at=None):
+    return observer.scrape(at).by("result", "objective_total")
+
+
+def waits(observer):
+    scrape = observer.scrape()
+    return {
+        (s.labels["initiator"], s.labels["outcome"]): scrape.value("wait_seconds_sum", **s.labels)
+        for s in scrape.select("wait_seconds_count")
+        if s.value
+    }
+
+
+def deferred():
+    """Requested at 10."""
+    observer = Observer(running())
+    pod = observer.see(running().resized(cpu="2/2", when=10), at=10)
+    return observer, observer.see(pod.deferred(since=11), at=11)
+
+
+class TestObjective:
+    def test_a_new_patch_does_not_hide_four_stuck_minutes(self):
+        observer, pod = deferred()
+        assert (results(observer, at=70), results(observer, at=71)) == ({}, {"missed": 1})
+        pod = observer.see(pod.resized(cpu="1", when=250, manager="updater"), at=250)
+        observer.see(pod.applied(), at=261)
+        assert observer.durations["completed"] == (1, 11)
+        assert (results(observer), waits(observer)) == (
+            {"missed": 1},
+            {("updater", "completed"): 251},
+        )
+
+    @pytest.mark.parametrize(
+        ("end", "early", "late"),
+        [
+            (lambda pod: pod.applied(), {"met": 1}, {"missed": 1}),
+            (lambda pod: pod.disrupted().terminating(), {"missed": 1}, {"missed": 1}),
+            (lambda pod: pod.resized(cpu="500m/1"), {}, {"missed": 1}),
+            (lambda pod: pod.terminating(), {}, {"missed": 1}),
+        ],
+        ids=["landed", "evicted", "reverted", "deleted"],
+    )
+    def test_each_end(self, end, early, late):
+        for at, expected in ((70, early), (71, late)):
+            observer, pod = deferred()
+            observer.see(end(pod), at=at)
+            assert results(observer, at=999) == expected
+
+    @pytest.mark.parametrize("at", [20, 500])
+    def test_one_that_ends_in_a_gap_is_neither(self, at):
+        observer, pod = deferred()
+        observer.relist(pod.applied(), at=at)
+        assert (results(observer), waits(observer)) == ({}, {})
+
+    def test_frozen_data_misses_nothing(self):
+        observer, _ = deferred()
+        observer.cluster.watches[0] = WatchHealth("pods", last_contact=EPOCH + 20, timeout=30)
+        assert results(observer, at=500) == {}
+
+    @pytest.mark.parametrize(
+        ("first_sight", "end", "expected"),
+        [(30, 40, {"met": 1}), (30, 100, {"missed": 1}), (90, 100, {})],
+    )
+    def test_one_that_was_overdue_on_first_sight_is_not_counted_again(
+        self, first_sight, end, expected
+    ):
+        pod = running().resized(cpu="2/2", when=10).deferred(since=11)
+        observer = Observer(pod, at=first_sight)
+        observer.see(pod.applied(), at=end)
+        assert results(observer) == expected
+        assert waits(observer) == {("kubectl-patch", "completed"): end - 10}
+
+    def test_nor_is_one_whose_start_nobody_recorded(self):
+        pod = running(kubelet="1.32").resized(cpu="2/2").deferred()
+        assert results(Observer(pod), at=500) == {}
+
+
+def test_initiators_are_capped_and_expire():
+    observer = Observer()
+    for number in range(25):
+        pod = observer.see(running(f"web-{number}"))
+        observer.see(observer.see(pod.resized(cpu="1", when=0, manager=f"m{number}")).applied())
+    counted = observer.scrape().by("initiator", "wait_seconds_count")
+    assert (len(counted), counted["other"]) == (21, 5)
+    assert observer.scrape(at=3601).select("wait_seconds_count") == []
+
+
+def test_applied_requests_run_from_before_the_wait_to_its_end():
+    observer, pod = deferred()
+    assert observer.scrape().total("applied_requests_total") == 0
+    pod = observer.see(observer.see(pod.resized(cpu="800m", memory="64Mi")).applied())
+    observer.see(observer.see(pod.resized(cpu="2")).resized(cpu="800m"))
+    moved = {
+        (s.labels["resource"], s.labels["direction"]): s.value
+        for s in observer.scrape().select("applied_requests_total")
+        if s.value
+    }
+    assert moved == {("cpu", "increase"): 0.3, ("memory", "decrease"): 64 << 20}
+
+
+def test_recent_resizes_are_the_busiest_pods_from_three_up():
+    owner = {"ownerReferences": [{"kind": "StatefulSet", "name": "db", "controller": True}]}
+    observer = Observer()
+    for name, resizes in (("db-0", 4), ("db-1", 3), ("calm", 2)):
+        pod = observer.see(running(name).edit(metadata=owner if "db" in name else {}))
+        for number in range(resizes):
+            pod = observer.see(pod.resized(cpu=f"{600 + number}m"), at=100 * number)
+    for at, expected in ((400, {"db": 4}), (3650, {"db": 3}), (3750, {})):
+        assert observer.scrape(at).by("workload", "workload_recent_resizes") == expected
+
+
+class TestStuck:
+    def stuck(self, observer, at, **contacts):
+        observer.cluster.watches[:] = [
+            WatchHealth("pods", namespace, last_contact=EPOCH + contact)
+            for namespace, contact in (contacts or {"": at}).items()
+        ]
+        return observer.scrape(at).by("state", "pod_stuck_seconds")
+
+    def test_the_age_shows_once_the_state_has_lasted_a_minute(self):
+        observer, pod = deferred()
+        assert (self.stuck(observer, 70), self.stuck(observer, 71)) == ({}, {"deferred": 61})
+        observer.see(pod.in_progress(), at=900)
+        assert (self.stuck(observer, 959), self.stuck(observer, 960)) == ({}, {"in_progress": 950})
+
+    def test_or_has_come_back_twice_within_five_minutes(self):
+        observer, pod = deferred()
+        shown = []
+        for start in (100, 130, 160, 600):
+            observer.see(pod.in_progress(), at=start)
+            observer.see(pod.failing(), at=start + 10)
+            shown.append(self.stuck(observer, start + 20))
+        assert shown == [{}, {}, {"error": 170}, {}]
+
+    def test_each_pod_ages_by_its_own_watch(self):
+        observer, _ = deferred()
+        assert self.stuck(observer, 900, shop=899, data=20) == {"deferred": 889}
+        assert self.stuck(observer, 900, shop=400, data=899) == {"deferred": 390}
+        assert self.stuck(observer, 900, shop=299, data=899) == {}

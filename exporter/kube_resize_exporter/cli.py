@@ -13,10 +13,7 @@ import typer
 from kube_resize_exporter import logs
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.commands import flags
-from kube_resize_exporter.commands.flags import (
-    FormulaChoice,
-    scope_from,
-)
+from kube_resize_exporter.commands.flags import FormulaChoice, scope_from
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.text import printable
 from kube_resize_exporter.version import VERSION
@@ -58,12 +55,16 @@ def serve(
     watch_nodes: flags.WatchNodes = True,
     watch_timeout: flags.WatchTimeout = 300,
     oom_window: flags.OomWindow = _DEFAULT.oom_window,
+    objective: flags.Objective = _DEFAULT.objective,
+    pod_labels: flags.PodLabels = "",
+    namespace_labels: flags.NamespaceLabels = "",
     shard: flags.Shard = 0,
     ordinal: flags.Ordinal = None,
     total_shards: flags.TotalShards = 1,
     tls_cert_file: flags.TlsCertFile = None,
     tls_key_file: flags.TlsKeyFile = None,
     auth_filter: flags.AuthFilter = False,
+    audit: flags.Audit = False,
     log_level: flags.LogLevel = "info",
     log_format: flags.LogFormat = "text",
 ) -> None:
@@ -90,6 +91,9 @@ def serve(
         max_detailed_pods=max_detailed_pods,
         all_nodes=all_nodes,
         oom_window=oom_window,
+        objective=objective,
+        pod_labels=flags.label_keys("--pod-labels", pod_labels),
+        namespace_labels=flags.label_keys("--namespace-labels", namespace_labels),
     )
     serving = Serving(
         address=listen,
@@ -97,6 +101,7 @@ def serve(
         watch_nodes=watch_nodes,
         tls_files=(tls_cert_file, tls_key_file) if tls_cert_file and tls_key_file else None,
         auth_filter=auth_filter,
+        audit=audit,
     )
     run_until_stopped(serve(Credentials(kubeconfig, context), settings, serving))
 
@@ -154,6 +159,9 @@ def replay(
     max_detailed_pods: flags.MaxDetailedPods = _DEFAULT.max_detailed_pods,
     all_nodes: flags.AllNodes = False,
     oom_window: flags.OomWindow = _DEFAULT.oom_window,
+    objective: flags.Objective = _DEFAULT.objective,
+    pod_labels: flags.PodLabels = "",
+    namespace_labels: flags.NamespaceLabels = "",
     shard: flags.Shard = 0,
     total_shards: flags.TotalShards = 1,
     log_level: flags.LogLevel = "warning",
@@ -166,6 +174,9 @@ def replay(
         max_detailed_pods=max_detailed_pods,
         all_nodes=all_nodes,
         oom_window=oom_window,
+        objective=objective,
+        pod_labels=flags.label_keys("--pod-labels", pod_labels),
+        namespace_labels=flags.label_keys("--namespace-labels", namespace_labels),
     )
     logs.set_up(log_level, log_format)
 

@@ -9,9 +9,11 @@ import threading
 from datetime import UTC, datetime
 
 from kube_resize_exporter.kube.schema import Unreadable
-from kube_resize_exporter.report.explain import describe
+from kube_resize_exporter.metrics.catalogue import label_name
+from kube_resize_exporter.report.explain import describe, timestamp
 from kube_resize_exporter.resize.episode import Blocked, Finished, OomKilled, ResizeEvent, Started
 from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resize.refusal import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -113,7 +115,7 @@ def set_up(level: str, style: str, *, lossy: bool = False) -> None:
 
 
 def log_event(ref: PodRef, event: ResizeEvent) -> None:
-    pod: dict[str, object] = ref._asdict()
+    pod = ref.identity | _owners(ref)
     match event:
         case Started(changes, initiator):
             details = {"change": ", ".join(describe(changes)), "initiator": initiator or "unknown"}
@@ -121,12 +123,36 @@ def log_event(ref: PodRef, event: ResizeEvent) -> None:
         case Blocked(state, cause, message):
             details = {"state": state, "cause": cause, "kubelet_message": message}
             log.info("resize blocked", extra=pod | details)
-        case Finished(outcome, seconds):
-            duration = {} if seconds is None else {"duration_seconds": round(seconds, 3)}
-            log.info("resize ended", extra=pod | {"outcome": outcome} | duration)
+        case Finished():
+            log.info("resize ended", extra=pod | _ending(event))
         case OomKilled(container, direction):
             details = {"container": container, "direction": direction}
             log.warning("container OOM-killed after a memory limit change", extra=pod | details)
+
+
+def _ending(event: Finished) -> dict[str, object]:
+    """All that there is to say, since the log is the only history that outlasts an hour."""
+    seconds = {"duration_seconds": event.seconds, "wait_seconds": event.waited}
+    return {
+        "outcome": event.outcome,
+        **{name: round(value, 3) for name, value in seconds.items() if value is not None},
+        "change": ", ".join(describe(event.changes, name_containers=True)),
+        "initiator": event.initiator or "unknown",
+        "state": event.state,
+        "cause": event.cause,
+    }
+
+
+def log_refusal(refusal: Refusal) -> None:
+    """Without the API server's message, which may name a user."""
+    fields = ("namespace", "pod", "workload_type", "workload", "cause", "initiator")
+    details = {name: getattr(refusal, name) for name in fields}
+    when = {"refused_at": timestamp(refusal.time)}
+    log.info("resize refused", extra=details | when | _owners(refusal))
+
+
+def _owners(pod: PodRef | Refusal) -> dict[str, object]:
+    return {label_name(key): value for key, value in pod.labels}
 
 
 def log_skip(kind: str, item: Unreadable) -> None:

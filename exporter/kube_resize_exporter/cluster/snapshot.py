@@ -23,8 +23,7 @@ from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.requests import Formula
 from kube_resize_exporter.vocabulary import APPLYING, PENDING, Resource, State
 
-# Twice the default --watch-timeout, which is the longest that a healthy watch stays silent.
-_LONGEST_SILENCE_SECONDS = 600
+_LONGEST_SILENCE_SECONDS = 600  # Or --watch-timeout, within which a healthy watch gives contact.
 
 
 class Outstanding(msgspec.Struct, frozen=True, gc=False):
@@ -129,7 +128,9 @@ class Snapshot:
         watches = self._pod_watches
         watch = watches.get(episode.seen.ref.namespace) or watches.get("")
         contact = watch and watch.last_contact
-        if not contact or self.time - contact > _LONGEST_SILENCE_SECONDS:
+        if not (watch and contact) or self.time - contact > max(
+            _LONGEST_SILENCE_SECONDS, watch.timeout
+        ):
             return 0, []
         settled = [each for each in episode.intervals if is_settled(each, episode, contact)]
         return max(contact - episode.since, 0), settled

@@ -11,6 +11,7 @@ from kube_resize_exporter.commands.serve import Serving, serve
 from kube_resize_exporter.demo.apiserver import ApiServer
 from kube_resize_exporter.demo.play import play, set_the_stage
 from kube_resize_exporter.kube.credentials import Credentials
+from kube_resize_exporter.web import audit
 from kube_resize_exporter.web.address import Address
 from kube_resize_exporter.web.server import listening
 
@@ -29,14 +30,18 @@ async def demo(address: Address) -> None:
     set_the_stage(server)
     with tempfile.TemporaryDirectory(prefix="resize-demo-") as directory:
         kubeconfig = Path(directory, "kubeconfig")
+        served: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
-        def welcome(url: str) -> None:
+        async def perform() -> None:
+            url = await served
             print(_WELCOME.format(url=url, command=sys.argv[0], kubeconfig=kubeconfig), flush=True)
+            await play(server, webhook=url + audit.PATH)
 
         async with listening(server.app(), Address("127.0.0.1", 0)) as server_url:
             _write_kubeconfig(kubeconfig, server_url)
-            exporter = serve(Credentials(kubeconfig), Settings(), Serving(address=address), welcome)
-            await asyncio.gather(exporter, play(server))
+            settings, serving = Settings(pod_labels=("team",)), Serving(address=address, audit=True)
+            exporter = serve(Credentials(kubeconfig), settings, serving, served.set_result)
+            await asyncio.gather(exporter, perform())
 
 
 def _write_kubeconfig(path: Path, server_url: str) -> None:

@@ -11,7 +11,8 @@ import typer
 from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.durations import parse_duration
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.kube.selector import LabelSelector
+from kube_resize_exporter.kube.selector import LabelSelector, is_label_key
+from kube_resize_exporter.metrics.catalogue import label_name
 from kube_resize_exporter.resources.requests import Formula
 from kube_resize_exporter.web.address import Address
 
@@ -98,7 +99,7 @@ WatchTimeout = Annotated[
     float,
     _duration(
         "--watch-timeout",
-        "A watch silent for this long plus a tenth is reopened.",
+        "Within this time the view is right, or says that it is stale.",
         least=1,
         show_default="5m",
     ),
@@ -119,6 +120,20 @@ TlsCertFile = Annotated[
 TlsKeyFile = Annotated[Path | None, _flag("--tls-key-file", "The certificate's private key.")]
 AuthFilter = Annotated[
     bool, _flag("--auth-filter", "Require a token that may get /metrics, except on the probes.")
+]
+Audit = Annotated[
+    bool, _flag("--audit", "Take audit events at POST /api/v1/audit, to see refused resizes.")
+]
+PodLabels = Annotated[
+    str, _flag("--pod-labels", "Pod labels that name an owner, such as team.", metavar="A,B")
+]
+NamespaceLabels = Annotated[
+    str,
+    _flag("--namespace-labels", "The same of namespaces, which are then watched.", metavar="A,B"),
+]
+Objective = Annotated[
+    float,
+    _duration("--objective", "How soon a resize should land.", least=1, show_default="60s"),
 ]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error"],
@@ -165,6 +180,17 @@ def scope_from(
     if not scope.pod_collections():
         raise UserError("--exclude-namespaces leaves none of --namespaces")
     return scope
+
+
+def label_keys(flag: str, text: str) -> tuple[str, ...]:
+    keys = tuple(dict.fromkeys(key.strip() for key in text.split(",") if key.strip()))
+    names: dict[str, str] = {}
+    for key in keys:
+        if not is_label_key(key):
+            raise UserError(f"Invalid value for '{flag}': {key!r} is not a label's key")
+        if (other := names.setdefault(label_name(key), key)) != key:
+            raise UserError(f"{flag}: {other} and {key} would both be {label_name(key)}")
+    return keys
 
 
 def _namespaces(flag: str, text: str) -> frozenset[str]:

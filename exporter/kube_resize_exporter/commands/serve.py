@@ -1,5 +1,6 @@
 """`resize-exporter serve`."""
 
+import asyncio
 import gc
 import logging
 import sys
@@ -10,13 +11,15 @@ from pathlib import Path
 
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.inputs.audit import Auditor
 from kube_resize_exporter.inputs.watches import keep_current
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.credentials import Credentials
 from kube_resize_exporter.kube.errors import ApiError
-from kube_resize_exporter.logs import log_event, log_skip
+from kube_resize_exporter.logs import log_event, log_refusal, log_skip
 from kube_resize_exporter.version import VERSION
 from kube_resize_exporter.web.address import Address
+from kube_resize_exporter.web.audit import audit_route
 from kube_resize_exporter.web.auth import auth_filter
 from kube_resize_exporter.web.routes import exporter_app
 from kube_resize_exporter.web.server import listening
@@ -32,6 +35,7 @@ class Serving:
     watch_nodes: bool = True
     tls_files: tuple[Path, Path] | None = None
     auth_filter: bool = False
+    audit: bool = False
 
 
 async def serve(
@@ -46,17 +50,23 @@ async def serve(
     tls = reloading_context(*serving.tls_files) if serving.tls_files else None
     with suppress(ApiError):  # A broken configuration ends us now. A plugin may yet recover.
         await credentials.get()
-    cluster = Cluster(settings, on_event=log_event, on_skip=log_skip)
+    cluster = Cluster(settings, on_event=log_event, on_skip=log_skip, on_refusal=log_refusal)
     async with Client(credentials) as client:
         app = exporter_app(cluster, [auth_filter(client)] if serving.auth_filter else [])
+        auditor = Auditor(cluster, client) if serving.audit else None
+        if auditor:
+            app.add_routes([audit_route(auditor.receive)])
         async with listening(app, serving.address, tls) as url:
             announce(url)
             log.info("serving", extra={"url": url, "version": VERSION})
             if serving.auth_filter and not serving.tls_files:
                 log.warning("--auth-filter without TLS: tokens cross the network in the clear")
-            await keep_current(
+            if auditor and not serving.auth_filter and not serving.address.is_loopback:
+                log.warning("--audit without --auth-filter: anyone can report a refusal")
+            watches = keep_current(
                 cluster,
                 client,
                 watch_timeout=serving.watch_timeout,
                 watch_nodes=serving.watch_nodes,
             )
+            await asyncio.gather(watches, *([auditor.run()] if auditor else []))

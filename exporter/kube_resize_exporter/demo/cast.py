@@ -44,6 +44,8 @@ class Looping:
     blocked_by: Bystander | None = None  # Leaves at the moment that the resize is admitted.
 
 
+TEAMS = {"shop": "storefront", "search": "discovery", "data": "storage", "batch": "media"}
+
 # Each is as large as the node that was recorded: 2 CPUs and 1.8 GiB.
 NODES = {
     "node-1": "v1.34.3",
@@ -94,6 +96,9 @@ STUCK = [
     Stuck(Workload("shop", "Deployment", "mailer", "node-5"), "kubelet-stopped", 3 * _MINUTE),
     Stuck(Workload("batch", "Deployment", "render", "node-7"), "oom-loop-memory-up-v1.36", 600),
 ]
+
+# VPA keeps asking for more than this pod's node has, and from 1.36 the API server says no.
+REFUSED = Bystander(Workload("data", "StatefulSet", "clickhouse", "node-7"), "1", "1Gi")
 
 LOOPING = [
     Looping(Workload("shop", "Deployment", "frontend", "node-4"), "cpu-up", rest=12),

@@ -3,18 +3,21 @@
 import asyncio
 import time
 
+import aiohttp
+
 from kube_resize_exporter.demo import cast
 from kube_resize_exporter.demo.apiserver import ApiServer, Object
-from kube_resize_exporter.demo.recording import frames, node, settled_pod
+from kube_resize_exporter.demo.recording import frames, node, refusal, settled_pod
 
 _LEAD_IN_SECONDS = 2
+_VPA_INTERVAL_SECONDS = 60
 
 
 def set_the_stage(server: ApiServer) -> None:
     now = time.time()
     for name, kubelet_version in cast.NODES.items():
         server.put(node(name, kubelet_version))
-    for bystander in cast.BYSTANDERS:
+    for bystander in (*cast.BYSTANDERS, cast.REFUSED):
         server.put(settled_pod(bystander, now))
     for stuck in cast.STUCK:
         server.put(
@@ -22,8 +25,15 @@ def set_the_stage(server: ApiServer) -> None:
         )
 
 
-async def play(server: ApiServer) -> None:
-    await asyncio.gather(*(_loop(server, role) for role in cast.LOOPING))
+async def play(server: ApiServer, webhook: str) -> None:
+    await asyncio.gather(_refuse(webhook), *(_loop(server, role) for role in cast.LOOPING))
+
+
+async def _refuse(webhook: str) -> None:
+    while True:
+        async with aiohttp.request("POST", webhook, json=[refusal(cast.REFUSED, time.time())]):
+            pass
+        await asyncio.sleep(_VPA_INTERVAL_SECONDS)
 
 
 async def _loop(server: ApiServer, role: cast.Looping) -> None:

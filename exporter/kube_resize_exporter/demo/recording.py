@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from kube_resize_exporter.demo.apiserver import Object
-from kube_resize_exporter.demo.cast import Bystander, Workload
+from kube_resize_exporter.demo.cast import TEAMS, Bystander, Workload
 from kube_resize_exporter.kube.schema import parse_time
 from kube_resize_exporter.report.explain import timestamp
 
@@ -57,6 +57,13 @@ def settled_pod(bystander: Bystander, now: float) -> Object:
     return pod
 
 
+def refusal(bystander: Bystander, now: float) -> Object:
+    """A recorded audit event, as a new request to resize this pod."""
+    namespace, pod = bystander.workload.namespace, _identity(bystander.workload)["name"]
+    text = _read("refusal.json").replace("audit-metadata", namespace).replace("web", pod)
+    return {**json.loads(text), "auditID": str(uuid.uuid4()), "stageTimestamp": timestamp(now)}
+
+
 def node(name: str, kubelet_version: str) -> Object:
     recorded: Object = json.loads(_read("node.json"))
     recorded["metadata"] = {"name": name, "uid": str(uuid.uuid4())}
@@ -66,6 +73,7 @@ def node(name: str, kubelet_version: str) -> Object:
 
 def _identity(workload: Workload) -> Object:
     owner_kind, owner, labels = workload.kind, workload.name, {"app": workload.name}
+    labels["team"] = TEAMS.get(workload.namespace, "platform")
     if workload.kind == "Deployment":
         labels["pod-template-hash"] = f"{zlib.crc32(workload.name.encode()):08x}"
         owner_kind, owner = "ReplicaSet", f"{workload.name}-{labels['pod-template-hash']}"

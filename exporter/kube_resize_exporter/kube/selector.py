@@ -28,6 +28,10 @@ class LabelSelector:
         return all(requirement(labels) for requirement in self._requirements)
 
 
+def is_label_key(text: str) -> bool:
+    return re.fullmatch(_KEY, text) is not None
+
+
 def _parse(term: str) -> _Requirement:
     if match := _EXISTS.fullmatch(term):
         negated, key = match.groups()

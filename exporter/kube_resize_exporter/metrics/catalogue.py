@@ -329,7 +329,8 @@ _exporter = Section(
 )
 LAST_CONTACT = _exporter.gauge(
     "exporter_last_contact_timestamp_seconds",
-    "The last event, bookmark, list or cleanly ended watch; the oldest, of several watches.",
+    "The last event, list, bookmark with a new version, or verified end of a watch; "
+    "the oldest, of several watches.",
     "resource",
 )
 WATCH_UP = _exporter.gauge(

@@ -18,5 +18,9 @@ class Address:
             raise ValueError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:8080 or :8080")
         return cls(match["ipv6"] or match["host"], int(match["port"]))
 
+    @property
+    def is_loopback(self) -> bool:
+        return self.host in ("127.0.0.1", "::1", "localhost")
+
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"

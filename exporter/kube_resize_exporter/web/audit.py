@@ -11,7 +11,7 @@ from kube_resize_exporter.kube.schema import AuditEvent
 
 PATH = "/api/v1/audit"
 MAX_BODY_BYTES = 12 << 20  # An API server that truncates its batches keeps them under 10 MiB.
-_BUDGET_BYTES = 32 << 20  # For all the bodies that are being read.
+_BUDGET_BYTES = 16 << 20  # For all the bodies that are being read.
 _READ_SECONDS = 30
 
 

@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler, Middleware
 
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.errors import ApiError, Reason
+from kube_resize_exporter.web import audit
 from kube_resize_exporter.web.server import too_busy
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ def _permission_for(request: web.Request) -> _Permission | None:
     """What the caller must be allowed to do on a non-resource URL, if anything."""
     if request.path in ("/healthz", "/readyz"):
         return None
+    if request.path == audit.PATH:
+        return _Permission("post", audit.PATH)
     # One permission guards all reading. Asking about each route's own path would open
     # /api/v1/resizes to all, because the system:discovery role lets every account get /api/*.
     return _Permission("get", "/metrics")

@@ -33,6 +33,8 @@ def test_it_shows_every_state_and_its_shortfalls_match_the_recorded_kubelets(tmp
     assert shortfalls["checkout"] == (400, 400)
     assert all(ours == kubelets for ours, kubelets in shortfalls.values())
     assert scrape.by("outcome", "finished_total").keys() == {"completed", "evicted"}
+    assert scrape.by("workload", "workload_refused_timestamp_seconds").keys() == {"clickhouse"}
+    assert scrape.value("workload_labels", workload="checkout", label_team="storefront") == 1
     assert f"{demo.url}/metrics" in demo.log
 
 

@@ -1,12 +1,15 @@
 """The status page in a real browser."""
 
+import json
 import os
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.audit import forbidden
 from tests.support.exporter import Exporter
-from tests.support.process import eventually
+from tests.support.process import eventually, fetch
 from tests.support.tools import require
 
 HOSTILE = "<script>document.title='owned'</script><img src=x onerror=alert(1)>"
@@ -29,7 +32,9 @@ def exporter(chromium, cluster, tmp_path_factory):
     db.resize(memory="64Mi")
     db.fail(HOSTILE)
     kubeconfig = cluster.apiserver.kubeconfig()
-    with Exporter(tmp_path_factory.mktemp("page"), "serve", "--kubeconfig", kubeconfig) as exporter:
+    with Exporter(
+        tmp_path_factory.mktemp("page"), "serve", "--kubeconfig", kubeconfig, "--audit"
+    ) as exporter:
         eventually(lambda: exporter.scrape().select("pod_shortfall"))
         yield exporter
 
@@ -80,6 +85,18 @@ def test_it_refreshes_by_itself_and_shows_finished_resizes(page, cluster):
     pod.resize(cpu="1")
     pod.apply()
     expect(page.locator("#finished tbody tr")).to_contain_text("completed", timeout=60_000)
+
+
+def test_it_shows_a_refusal_whose_every_field_is_hostile_as_text(page, exporter):
+    event = forbidden(HOSTILE, HOSTILE, message=HOSTILE, query=urlencode({"fieldManager": HOSTILE}))
+    event["requestURI"] = event["requestURI"].replace(HOSTILE, "x")
+    body = json.dumps(event).encode()
+    assert fetch(f"{exporter.url}/api/v1/audit", method="POST", body=body).status == 200
+    page.reload()
+    row = page.locator("#refusals tbody tr")
+    expect(row).to_contain_text("grant them patch on pods/resize")
+    assert row.inner_text().count(HOSTILE[:60]) == 5
+    assert (page.locator("script, img").count(), "owned" in page.title()) == (0, False)
 
 
 def test_it_shows_a_resize_that_did_not_take_effect(page, tmp_path):

@@ -46,6 +46,8 @@ def assert_one_line(done, cause):
         ("serve --namespaces a/../b", "'a/../b' is not a namespace's name"),
         ("serve --namespaces a --exclude-namespaces a", "leaves none"),
         ("serve --selector a=b=c", "'--selector'"),
+        ("serve --pod-labels team,*", "'*' is not a label's key"),
+        ("serve --namespace-labels a.b,a-b", "a.b and a-b would both be label_a_b"),
         ("serve --tls-key-file key", "go together"),
         ("serve --kubeconfig {} --tls-cert-file /absent --tls-key-file {}", "cannot read /absent"),
         ("serve --kubeconfig {} --tls-cert-file {} --tls-key-file {}", "not a matching"),
@@ -89,6 +91,29 @@ def test_one_log_line_when_a_resize_starts_is_blocked_and_ends(run):
     assert started["change"] == "cpu 50m -> 1, cpu limit 500m -> 1"
     assert (blocked["state"], blocked["cause"]) == ("deferred", "insufficient_cpu")
     assert (ended["outcome"], ended["duration_seconds"]) == ("completed", 7.01)
+
+
+def test_the_line_that_ends_a_resize_stands_alone(run):
+    pod = running().edit(metadata={"labels": {"tier": "gold"}})
+    first = pod.resized(cpu="3", when=10)
+    second = first.deferred().resized(cpu="1", when=250, manager="updater")
+    shop = {"kind": "Namespace", "metadata": {"name": "shop", "labels": {"team": "red"}}}
+    story = {0: shop, 1: pod, 10: first, 11: first.deferred(), 250: second, 261: second.applied()}
+    stdin = "\n".join(json.dumps({"time": at(t), "object": item}) for t, item in story.items())
+    flags = "--log-level info --log-format json --pod-labels tier --namespace-labels team"
+    done = run("replay", "-", *flags.split(), "--objective", "5m", stdin=stdin.encode())
+    assert json.loads(done.stderr.splitlines()[-1]).items() >= {
+        ("outcome", "completed"),
+        ("duration_seconds", 11),
+        ("wait_seconds", 251),
+        ("change", "app: cpu 500m -> 1"),
+        ("initiator", "updater"),
+        ("state", "deferred"),
+        ("cause", "insufficient_cpu"),
+        ("label_tier", "gold"),
+        ("label_team", "red"),
+    }
+    assert Scrape(done.stdout).by("result", "objective_total") == {"met": 1}
 
 
 @pytest.mark.parametrize("command", [["replay"], ["status", "-f"]])

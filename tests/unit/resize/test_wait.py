@@ -121,7 +121,7 @@ def test_recent_resizes_are_the_busiest_pods_from_three_up():
 class TestStuck:
     def stuck(self, observer, at, **contacts):
         observer.cluster.watches[:] = [
-            WatchHealth("pods", namespace, last_contact=EPOCH + contact)
+            WatchHealth("pods", namespace, timeout=300, last_contact=EPOCH + contact)
             for namespace, contact in (contacts or {"": at}).items()
         ]
         return observer.scrape(at).by("state", "pod_stuck_seconds")

@@ -1,0 +1,169 @@
+"""POST /api/v1/audit, and the lookup of workloads behind it."""
+
+import asyncio
+import gzip
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+
+from kube_resize_exporter.cluster.scope import Settings
+from kube_resize_exporter.cluster.state import Cluster
+from kube_resize_exporter.inputs import audit as auditing
+from kube_resize_exporter.kube.client import Client
+from kube_resize_exporter.kube.credentials import Credentials
+from kube_resize_exporter.logs import log_refusal
+from kube_resize_exporter.metrics.collector import collect
+from kube_resize_exporter.web import audit
+from kube_resize_exporter.web.routes import exporter_app
+from kube_resize_exporter.web.server import listening
+from tests.support.apiserver import write_kubeconfig
+from tests.support.audit import AUDIT, RECORDED, RECORDED_CAUSES, forbidden, refused
+from tests.support.pods import running
+from tests.support.process import fetch
+from tests.support.scrape import Scrape
+from tests.support.standin import ANY_PORT, StandIn, serving, until
+
+OWNER = {"kind": "StatefulSet", "name": "db", "controller": True}
+DB = running("db-0").edit(metadata={"ownerReferences": [OWNER], "labels": {"team": "red"}})
+EVENT = json.dumps(refused()).encode()
+
+
+class Webhook:
+    def __init__(self, cluster, url):
+        self.cluster, self.url = cluster, url
+
+    async def post(self, body, **headers):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        return await asyncio.to_thread(fetch, self.url, method="POST", body=body, headers=headers)
+
+    def scrape(self):
+        return Scrape(collect(self.cluster.snapshot(0)))
+
+    async def workloads(self, count):
+        def named():
+            return self.scrape().select("workload_refused_timestamp_seconds")
+
+        await until(lambda: len(named()) == count)
+        return {"{workload_type}/{workload}".format(**sample.labels) for sample in named()}
+
+
+@asynccontextmanager
+async def receiving(server, directory):
+    async with serving(server.app()) as server_url:
+        kubeconfig = write_kubeconfig(directory / "kubeconfig", server_url, {})
+        async with Client(Credentials(kubeconfig)) as client:
+            cluster = Cluster(Settings(pod_labels=("team",)), on_refusal=log_refusal)
+            auditor, app = auditing.Auditor(cluster, client), exporter_app(cluster)
+            app.add_routes([audit.audit_route(auditor.receive)])
+            async with listening(app, ANY_PORT) as url:
+                lookups = asyncio.create_task(auditor.run())
+                yield Webhook(cluster, url + audit.PATH)
+                lookups.cancel()
+
+
+@pytest.fixture
+def server():
+    return StandIn(DB, running("other"))
+
+
+@pytest.fixture
+async def webhook(server, tmp_path):
+    async with receiving(server, tmp_path) as webhook:
+        yield webhook
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        *(path.read_bytes() for path in sorted(AUDIT.iterdir())),
+        json.dumps(RECORDED, indent=2).encode(),
+    ],
+    ids=[*sorted(path.name for path in AUDIT.iterdir()), "array"],
+)
+async def test_the_recorded_refusals_count_once(webhook, body):
+    for sent, headers in ((body, {}), (gzip.compress(body), {"Content_Encoding": "gzip"})):
+        assert (await webhook.post(sent, **headers)).status == 200
+        assert webhook.scrape().by("cause", "refused_total") == RECORDED_CAUSES
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "cause"),
+    [
+        (b"", 400, "empty"),
+        (EVENT + b"\n" + EVENT[:-9], 400, "truncated"),
+        (EVENT + b'\n{"message": "an envelope"}', 400, "with no envelope"),
+        (EVENT + b'\n{"auditID": "a", "stage": "b", "objectRef": 1}', 400, "objectRef"),
+        (EVENT + b"\n" + b"[" * 50_000, 400, "these are not audit events"),
+        (EVENT + b" " * 70_000, 413, "smaller batches"),
+    ],
+    ids=["empty", "cut off", "wrapped", "wrong type", "deep", "large"],
+)
+async def test_a_bad_body_changes_nothing(webhook, monkeypatch, body, code, cause):
+    monkeypatch.setattr(audit, "MAX_BODY_BYTES", 60_000)
+    for sent, headers in ((body, {}), (gzip.compress(body), {"Content_Encoding": "gzip"})):
+        response = await webhook.post(sent, **headers)
+        assert (response.status, cause in response.text) == (code, True), response.text
+    assert webhook.scrape().total("refused_total") == 0
+
+
+async def test_a_body_that_is_not_the_gzip_it_claims_to_be(webhook):
+    assert (await webhook.post(EVENT, Content_Encoding="gzip")).status == 400
+
+
+async def test_a_deeply_nested_request_does_not_spoil_its_batch(webhook):
+    deep = json.dumps(refused(requestObject="X")).replace('"X"', "[" * 9000 + "]" * 9000)
+    assert (await webhook.post(EVENT + deep.encode())).status == 200
+    assert webhook.scrape().total("refused_total") == 2
+
+
+async def test_bodies_share_a_budget_and_a_stalled_one_gives_its_part_back(webhook, monkeypatch):
+    monkeypatch.setattr(audit, "_BUDGET_BYTES", len(EVENT) + 10)
+    _, stalled = await asyncio.open_connection(*webhook.url.split("/")[2].split(":"))
+    stalled.write(
+        b"POST /api/v1/audit HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n" + b" " * 50
+    )
+    await stalled.drain()
+    while (response := await webhook.post(EVENT)).status == 200:
+        pass
+    assert (response.status, response.headers["Retry-After"]) == (429, "1")
+    stalled.close()
+    async with asyncio.timeout(30):
+        while (await webhook.post(EVENT)).status != 200:
+            pass
+
+
+async def test_the_workload_is_looked_up_once_and_logged(webhook, server, caplog):
+    caplog.set_level("INFO")
+    message = 'User "system:serviceaccount:a:b" cannot patch resource'
+    await webhook.post([refused("db-0"), forbidden("db-0", message=message), refused("gone")])
+    assert await webhook.workloads(3) == {"statefulset/db", "pod/gone"}
+    assert [call["fieldSelector"] for call in server.calls("list")] == [
+        "metadata.name=db-0",
+        "metadata.name=gone",
+    ]
+    assert webhook.scrape().value("workload_labels", workload="db", label_team="red") == 1
+    lines = [vars(record) for record in caplog.records if record.message == "resize refused"]
+    assert [(line["workload"], line["cause"]) for line in lines] == [
+        ("db", "quota"),
+        ("db", "forbidden"),
+        ("gone", "quota"),
+    ]
+    assert "serviceaccount" not in str(lines)
+
+
+async def test_a_lookup_that_fails_or_is_no_name_still_counts(webhook, server, caplog):
+    server.forbidden.add("/api/v1/namespaces/shop/pods")
+    await webhook.post([refused("db-0"), forbidden("a,b=c", "data"), forbidden("x", "../nodes?")])
+    assert await webhook.workloads(3) == {"pod/db-0", "pod/a,b=c", "pod/x"}
+    assert (caplog.text.count("cannot find the workload"), server.calls("list")) == (1, [])
+
+
+async def test_past_the_queue_a_refusal_is_published_without_its_workload(
+    server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(auditing, "_LONGEST_WAIT_SECONDS", 1)
+    async with receiving(server, tmp_path) as webhook:
+        await webhook.post([*(refused(f"web-{n}") for n in range(10)), refused("db-0")])
+        assert webhook.scrape().select("workload_refused_timestamp_seconds", workload="db-0")

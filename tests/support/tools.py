@@ -22,13 +22,19 @@ CONDA_PACKAGES = {
     "node": "nodejs>=20",
     "npm": "nodejs>=20",
 }
-# The program's name in Debian, and the packages that may hold it.
+DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+# Each program's suite and package, and its name there. Debian 12 has the oldest Prometheus that the
+# rules support, and Debian 14 the servers of today.
 DEBIAN_PACKAGES = {
-    "prometheus": ("prometheus", ["prometheus"]),
-    "promtool": ("promtool", ["prometheus", "promtool"]),  # A package of its own from Debian 13.
-    "alertmanager": ("prometheus-alertmanager", ["prometheus-alertmanager"]),
-    "amtool": ("amtool", ["prometheus-alertmanager"]),
+    "promtool": ("bookworm/prometheus", "promtool"),
+    "promtool-3": ("forky/promtool", "promtool"),
+    "prometheus": ("forky/prometheus", "prometheus"),
+    "alertmanager": ("forky/prometheus-alertmanager", "prometheus-alertmanager"),
+    "amtool": ("forky/prometheus-alertmanager", "amtool"),
+    "vmalert": ("forky/victoria-metrics", "vmalert"),
 }
+# Where the version is what a test is about, a program on PATH must say this.
+VERSIONS = {"promtool": "version 2.42.", "prometheus": "version 3."}
 
 
 class Unavailable(Exception):
@@ -57,21 +63,18 @@ def find(name, kubernetes="1.34"):
             return Path(on_path)
         package = f"kubernetes-server={KUBERNETES[kubernetes]}"
         return _cached(package, f"bin/{name}", _install_from_conda_forge)
-    if on_path:
+    if on_path and (name not in VERSIONS or VERSIONS[name] in _run(on_path, "--version")):
         return Path(on_path)
     if name in CONDA_PACKAGES:
         return _cached(CONDA_PACKAGES[name], f"bin/{name}", _install_from_conda_forge)
     if name in DEBIAN_PACKAGES:
-        program, packages = DEBIAN_PACKAGES[name]
-        for package in packages:
-            path = _cached(package, f"usr/bin/{program}", _unpack_from_debian)
-            if path.exists():
-                return path
+        package, program = DEBIAN_PACKAGES[name]
+        return _cached(package, f"usr/bin/{program}", _unpack_from_debian)
     raise Unavailable(f"{name} is not on PATH")
 
 
 def _cached(package, program, install):
-    prefix = CACHE / package.replace(">", "").replace("=", "-")
+    prefix = CACHE / package.replace(">", "").replace("=", "-").replace("/", "-")
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -99,14 +102,32 @@ def _install_from_conda_forge(package, prefix):
 
 
 def _unpack_from_debian(package, prefix):
-    # Package lists of our own: the system's may be empty, and only root can update them.
-    state = CACHE / "apt"
+    suite, name = package.split("/")
+    # Sources and package lists of our own: only root can change the system's.
+    state = CACHE / f"apt-{suite}"
     (state / "lists/partial").mkdir(parents=True, exist_ok=True)
-    apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={state}/lists", "-o", f"Dir::Cache={state}"]
-    subprocess.run([*apt, "update"], capture_output=True)  # One bad source need not matter.
+    source = f"deb [signed-by={DEBIAN_KEYRING}] {_debian_archive()} {suite} main\n"
+    (state / "sources.list").write_text(source)
+    options = {
+        "Dir::Etc::SourceList": state / "sources.list",
+        "Dir::Etc::SourceParts": "-",
+        "Dir::State::Lists": state / "lists",
+        "Dir::Cache": state,
+    }
+    apt = ["apt-get", "-qq", *(f"-o{key}={value}" for key, value in options.items())]
+    _run(*apt, "update")
     with tempfile.TemporaryDirectory() as downloads:
-        _run(*apt, "download", package, cwd=downloads)
+        _run(*apt, "download", f"{name}/{suite}", cwd=downloads)
         _run("dpkg", "-x", *Path(downloads).glob("*.deb"), prefix)
+
+
+def _debian_archive():
+    """The mirror that this system uses."""
+    sources = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+    for address in sources.split():
+        if address.endswith("/debian/"):
+            return address
+    raise Unavailable("no source of apt is Debian's archive")
 
 
 def _run(*command, cwd=None):

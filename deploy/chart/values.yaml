@@ -27,6 +27,15 @@ minReadySeconds: 30
 namespaces: []
 namespacesDenylist: []
 
+# The labels that say whose a resize is, such as [team]: see docs/teams.md.
+owners:
+  podLabels: []
+  # Adds a watch of namespaces, and a ClusterRole for it.
+  namespaceLabels: []
+
+# How soon a resize should land.
+objective: 60s
+
 # More flags for `resize-exporter serve`, such as --log-format=json.
 extraArgs: []
 env: []
@@ -54,6 +63,14 @@ authFilter:
   # RBAC subjects who may read the metrics, the status page and the JSON.
   readers: []
   # - {kind: ServiceAccount, namespace: monitoring, name: prometheus}
+
+# Take audit events, to see refused resizes: see docs/refusals.md. It needs authFilter.
+audit:
+  enabled: false
+  # RBAC subjects who may post them.
+  senders: []
+  # A fixed address for the Service that takes them, to put in the API server's configuration.
+  clusterIP: ""
 
 # The request suits a small cluster, and the limit 150,000 pods: see docs/performance.md.
 # A CPU limit would only slow the first list.

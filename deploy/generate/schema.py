@@ -9,6 +9,7 @@ from kube_resize_alerts import settings
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.tuning import Duration, TimeTuning, Tuning
 from kube_resize_exporter.durations import RULE_DURATION, SCRAPE_DURATION
+from kube_resize_exporter.kube.selector import LABEL_KEY
 from kube_resize_exporter.metrics.promql import Syntax
 
 Schema = dict[str, Any]
@@ -65,6 +66,7 @@ _NAMESPACES = _text(f"({_DNS_LABEL}( *, *{_DNS_LABEL})*)?") | {
     "items": _text(_DNS_LABEL),
 }
 _LABEL_NAME = _written_as(settings.LABEL_SYNTAX)
+_LABEL_KEYS: Schema = {"type": "array", "items": _text(LABEL_KEY)}
 _JOB = _text("[a-zA-Z0-9_./-]+")
 
 # What the exporter's pods and the node agent's both take.
@@ -85,6 +87,8 @@ _REFINED: dict[str, Schema] = {
     "service.port": _COUNT | {"minimum": 1, "maximum": 65535},
     "namespaces": _NAMESPACES,
     "namespacesDenylist": _NAMESPACES,
+    "objective": _text(RULE_DURATION, unless="^[^1-9]*$"),
+    **dict.fromkeys(("owners.podLabels", "owners.namespaceLabels"), _LABEL_KEYS),
     **_POD,
     **{f"nodeAgent.{key}": schema for key, schema in _POD.items()},
     "nodeAgent.podResourcesDir": _text("/.+"),

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.bench.apiserver import serving
+from tests.bench.audit import unrelated_events
 from tests.bench.children import churn, in_child, shared_informer
 from tests.bench.cluster import GROWTH_MILLICORES, BigCluster, event
 from tests.bench.floods import floods
@@ -164,7 +165,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pods", type=int, default=150_000)
     parser.add_argument("--churn", type=int, default=1_000_000, help="number of events")
-    parser.add_argument("--floods", action="store_true", help="run only the floods")
+    parser.add_argument("--floods", action="store_true", help="run the floods instead")
     arguments = parser.parse_args()
     cluster = BigCluster(arguments.pods)
     if not arguments.floods:
@@ -179,7 +180,9 @@ def main():
             gc.disable()  # Collections would treble the time of json.loads, and flatter us.
             scale(report, cluster, arguments.churn, directory)
             gc.enable()
-        floods(report, directory())
+            unrelated_events(report, directory())
+        if arguments.floods:
+            floods(report, directory())
     sys.exit(bool(report.missed))
 
 

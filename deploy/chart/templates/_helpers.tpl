@@ -78,6 +78,8 @@ app.kubernetes.io/component: {{ .component }}
   "--tls-cert-file" "tls.secretName"
   "--tls-key-file" "tls.secretName"
   "--auth-filter" "authFilter.enabled"
+  "--audit" "audit.enabled"
+  "--namespace-labels" "owners.namespaceLabels"
 }}
 {{- range . }}
 {{- $flag := splitList "=" . | first }}

@@ -51,6 +51,33 @@ rules:
 {{ include "resize.binding" (dict "root" $ "suffix" "" "subjects" $exporter) }}
 {{- end }}
 
+{{- if .Values.owners.namespaceLabels }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "resize.rbacMetadata" (dict "root" $ "suffix" "-namespaces") }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+---
+{{ include "resize.binding" (dict "root" $ "suffix" "-namespaces" "subjects" $exporter) }}
+{{- end }}
+
+{{- if .Values.audit.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "resize.rbacMetadata" (dict "root" $ "suffix" "-audit") }}
+rules:
+  - nonResourceURLs: [/api/v1/audit]
+    verbs: [post]
+{{- with .Values.audit.senders }}
+---
+{{ include "resize.binding" (dict "root" $ "suffix" "-audit" "subjects" .) }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.authFilter.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -70,7 +97,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "resize.rbacMetadata" (dict "root" $ "suffix" "-reader") }}
 rules:
-  # This one permission guards every route.
+  # This one permission guards every route that reads.
   - nonResourceURLs: [/metrics]
     verbs: [get]
 {{- with .Values.authFilter.readers }}

@@ -21,3 +21,27 @@ spec:
       port: {{ $.Values.service.port }}
       targetPort: metrics
 {{- end }}
+{{- if .Values.audit.enabled }}
+{{- if not .Values.authFilter.enabled }}
+{{- fail "audit.enabled needs authFilter.enabled, or anyone could report a refusal" }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "resize.fullname" . }}-audit
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "resize.labels" (dict "root" . "component" "audit") | nindent 4 }}
+spec:
+  # Any pod takes any event, so here there is something to balance.
+  {{- with .Values.audit.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector:
+    {{- include "resize.selectorLabels" (dict "root" . "component" "exporter") | nindent 4 }}
+  ports:
+    - name: audit
+      port: {{ .Values.service.port }}
+      targetPort: metrics
+{{- end }}

@@ -67,6 +67,18 @@ spec:
             {{- if .Values.authFilter.enabled }}
             - --auth-filter
             {{- end }}
+            {{- if .Values.audit.enabled }}
+            - --audit
+            {{- end }}
+            {{- with .Values.owners.podLabels }}
+            - --pod-labels={{ join "," . }}
+            {{- end }}
+            {{- with .Values.owners.namespaceLabels }}
+            - --namespace-labels={{ join "," . }}
+            {{- end }}
+            {{- if ne .Values.objective "60s" }}
+            - --objective={{ .Values.objective }}
+            {{- end }}
             {{- with .Values.extraArgs }}
             {{- include "resize.extraArgs" . | nindent 12 }}
             {{- end }}

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Mapping
 
 _NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
-_KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}"
-_EXISTS = re.compile(rf"(!?)\s*({_KEY})")
-_EQUALS = re.compile(rf"({_KEY})\s*(==|=|!=)\s*({_NAME}|)")
-_AMONG = re.compile(rf"({_KEY})\s+(in|notin)\s*\(([^()]*)\)")
-_COMPARES = re.compile(rf"({_KEY})\s*([<>])\s*([0-9]{{1,18}})")
+LABEL_KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}"
+_EXISTS = re.compile(rf"(!?)\s*({LABEL_KEY})")
+_EQUALS = re.compile(rf"({LABEL_KEY})\s*(==|=|!=)\s*({_NAME}|)")
+_AMONG = re.compile(rf"({LABEL_KEY})\s+(in|notin)\s*\(([^()]*)\)")
+_COMPARES = re.compile(rf"({LABEL_KEY})\s*([<>])\s*([0-9]{{1,18}})")
 _OUTER_COMMA = re.compile(r",(?![^()]*\))")
 
 _Requirement = Callable[[Mapping[str, str]], bool]
@@ -29,7 +29,7 @@ class LabelSelector:
 
 
 def is_label_key(text: str) -> bool:
-    return re.fullmatch(_KEY, text) is not None
+    return re.fullmatch(LABEL_KEY, text) is not None
 
 
 def _parse(term: str) -> _Requirement:

@@ -11,7 +11,8 @@ import trustme
 from tests.support.exporter import isolated_env
 from tests.support.helm import CHART, NAME, Objects, PodExporter, helm, render
 from tests.support.paths import ROOT
-from tests.support.process import eventually
+from tests.support.process import eventually, fetch
+from tests.support.scrape import Scrape
 from tests.support.tools import require
 
 NODES = [f"node-{letter}" for letter in "abcdefgh"]
@@ -182,6 +183,38 @@ def test_namespaces_need_only_roles(tmp_path, apiserver):
     assert scrape.by("namespace", "pods", state="deferred") == {"shop": len(NODES)}
     assert permissions(apiserver, exporter.token, "shop") == reading("pods")
     assert permissions(apiserver, exporter.token, "other") == set()
+
+
+def test_owners_the_objective_and_audit_events_get_their_flags_and_permissions(tmp_path, apiserver):
+    apiserver.call("PATCH", "/api/v1/namespaces/shop", {"metadata": {"labels": {"team": "red"}}})
+    tokens = {name: apiserver.token("default", name) for name in ("reader", "sender")}
+    reader, sender = ({"kind": "ServiceAccount", "namespace": "default", "name": n} for n in tokens)
+    release = Release(apiserver, "owned")
+    release.install(
+        owners={"podLabels": ["team", "example.com/tier"], "namespaceLabels": ["team"]},
+        objective="2m",
+        authFilter={"enabled": True, "readers": [reader]},
+        audit={"enabled": True, "senders": [sender], "clusterIP": "10.96.0.50"},
+    )
+    headers = {name: {"Authorization": f"Bearer {token}"} for name, token in tokens.items()}
+    with PodExporter(tmp_path, apiserver, release.workload()) as exporter:
+
+        def scrape():
+            return Scrape(exporter.get("/metrics", **headers["reader"]).text)
+
+        eventually(lambda: scrape().by("namespace", "namespace_labels", label_team="red"))
+        assert scrape().value("exporter_objective_seconds") == 120
+        assert scrape().total("workload_labels") == len(NODES) + 1
+        route = f"{exporter.url}/api/v1/audit"
+        statuses = {
+            name: (
+                exporter.get("/metrics", **each).status,
+                fetch(route, method="POST", body=b"[]", headers=each).status,
+            )
+            for name, each in headers.items()
+        }
+    assert statuses == {"reader": (200, 403), "sender": (403, 200)}
+    assert permissions(apiserver, exporter.token, "shop") >= reading("namespaces")
 
 
 def test_ordinals_go_round_the_shards(tmp_path, apiserver):

@@ -7,11 +7,18 @@ from kube_resize_dashboards.layout import Line, Row, dashboard
 from kube_resize_dashboards.navigation import IN_NAMESPACES, Page, cluster_variables, variable
 from kube_resize_dashboards.panels import bars, graph, stat
 from kube_resize_dashboards.queries import RANGE, STEP, PanelQueries
+from kube_resize_dashboards.tables import Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.promql import Match
-from kube_resize_exporter.vocabulary import Outcome, State
+from kube_resize_exporter.vocabulary import Outcome, RefusalCause, State
 
 _EVERY_NAMESPACE = "It covers every namespace, whichever are selected."
+_NOT_AUDITED = "Unknown without --audit"
+_INFEASIBLE_REFUSALS = (
+    RefusalCause.EXCEEDS_NODE_CPU,
+    RefusalCause.EXCEEDS_NODE_MEMORY,
+    RefusalCause.UNSUPPORTED,
+)
 
 
 def build(installation: PanelQueries) -> grafana.Dashboard:
@@ -66,7 +73,13 @@ def _now(queries: PanelQueries) -> Row:
     outstanding = shared.outstanding_resizes(
         queries, IN_NAMESPACES, shared.NAMESPACE, shared.LINKED_POD, *shared.WORKLOAD
     )
-    return Row(None, [Line(3, headline, widths=[3, 9, 3, 3, 3, 3]), Line(9, [outstanding])])
+    refused = shared.refused_resizes(queries, IN_NAMESPACES, shared.NAMESPACE, *shared.WORKLOAD)
+    lines = [
+        Line(3, headline, widths=[3, 9, 3, 3, 3, 3]),
+        Line(9, [outstanding]),
+        Line(5, [refused]),
+    ]
+    return Row(None, lines)
 
 
 def _pods_by_state(queries: PanelQueries) -> dict[str, str]:
@@ -94,7 +107,7 @@ def _history(queries: PanelQueries) -> Row:
         overrides=style.series_colors(style.OUTCOME_COLORS),
         stacked=True,
     )
-    deferred, infeasible, errors = (
+    deferred, errors = (
         bars(
             f"Entered {state}, by cause",
             f"Resizes that entered the {state} state in the time range, each counted once. "
@@ -104,17 +117,22 @@ def _history(queries: PanelQueries) -> Row:
         )
         for state, counter in (
             (State.DEFERRED, catalogue.DEFERRED),
-            (State.INFEASIBLE, catalogue.INFEASIBLE),
             (State.ERROR, catalogue.ERRORS),
         )
     )
-    refusals = bars(
-        "Refused by the API server",
-        "Resize requests refused in the time range, by the API server's own metrics. They never "
-        "reach the pod, so no other panel shows them. **403**: over a quota, against a policy or, "
-        "from Kubernetes 1.36, larger than the node. **422**: not possible in place. "
-        + _EVERY_NAMESPACE,
-        {"HTTP {{code}}": queries.refusals()},
+    refused = bars(
+        "Refused, by cause",
+        "Resize requests that the API server refused in the time range, from its audit events.",
+        {"{{cause}}": f"sort_desc({queries.refused('cause', **IN_NAMESPACES)})"},
+        color=style.GREY,
+        no_value=_NOT_AUDITED,
+    )
+    codes = bars(
+        "Refused, by the API server's metrics",
+        "Resize requests refused in the time range. This needs no audit events, but leaves out "
+        "those refused by RBAC. **403**: over a quota, against a policy or, from Kubernetes 1.36, "
+        f"larger than the node. **422**: not possible in place. {_EVERY_NAMESPACE}",
+        {"HTTP {{code}}": queries.refused_by_code()},
         color=style.GREY,
         no_value="API server not scraped",
     )
@@ -130,12 +148,42 @@ def _history(queries: PanelQueries) -> Row:
     )
     lines = [
         Line(7, [states, rates]),
-        Line(7, [deferred, infeasible]),
-        Line(4, [errors, refusals]),
+        Line(9, [_infeasible(queries), refused]),
+        Line(5, [deferred, errors, codes]),
         Line(6, [abandoned]),
         Line(5, [not_effective]),
     ]
     return Row("Outcomes and causes", lines)
+
+
+def _infeasible(queries: PanelQueries) -> grafana.Table:
+    either = Match("=~", "|".join(_INFEASIBLE_REFUSALS))
+    kubelet = queries.count(catalogue.INFEASIBLE, "cause", **IN_NAMESPACES)
+    unaudited = (
+        f"NaN * {queries.count(catalogue.INFEASIBLE, 'cause', cause=either, **IN_NAMESPACES)}"
+    )
+    apiserver = f"{queries.refused('cause', cause=either, **IN_NAMESPACES)} or {unaudited}"
+    any_at_all = style.thresholds(style.PLAIN, (1, style.STATE_COLORS[State.INFEASIBLE]))
+    return table(
+        "Infeasible, by cause",
+        "Resizes found infeasible in the time range. From Kubernetes 1.36 the API server refuses "
+        "those that the node cannot hold or does not support, before the kubelet sees them, so "
+        "add the two columns. The kubelet's are counted once each; a refused request counts "
+        "whenever it is sent again.",
+        [
+            shared.CAUSE,
+            Value("By the kubelet", kubelet, style.COUNT, thresholds=any_at_all),
+            Value(
+                "By the API server",
+                apiserver,
+                style.COUNT,
+                thresholds=any_at_all,
+                mapping=style.special("nan", _NOT_AUDITED),
+            ),
+        ],
+        sort_by="Cause",
+        descending=False,
+    )
 
 
 def _durations(queries: PanelQueries) -> Row:

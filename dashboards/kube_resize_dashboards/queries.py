@@ -97,16 +97,27 @@ class PanelQueries(Queries):
         """Zero for an empty answer, but only if the exporter would have shown what there is."""
         return f"{expr} or ({self.health()}) == {Health.CURRENT.value}"
 
-    def refusals(self) -> str:
-        """Resizes that the API server refused, by code; nothing if it is not scraped."""
-        refused = self.refused_resizes()
+    def refused(self, *by: str, **where: str | Match) -> str:
+        """Audited refusals in the time range. Each reached one process, so replicas add up."""
+        scraped = f"{self.select(catalogue.OUTSTANDING_PODS)} offset {RANGE}"
+        counts = self._from_birth(self.select(catalogue.REFUSED, **where), scraped)
+        return f"sum by ({self.labels(*by)}) ({counts})"
+
+    def refused_by_code(self) -> str:
+        """Refusals by the API server's own count; nothing if it is not scraped."""
         up = f"up{{{self.apiserver_selector}}}"
-        # A series appears with its first refusal, which increase() would therefore miss.
-        new = (
-            f"({refused} unless {refused} offset {RANGE}) "
-            f"and on ({self.labels('instance')}) {up} offset {RANGE} == 1"
-        )
-        counts = f"sum by ({self.labels('code')}) ({new} or round(increase({refused}[{RANGE}])))"
+        counts = self._from_birth(self.refused_resizes(), f"{up} offset {RANGE} == 1")
         scraped = f"group by ({self.labels()}) ({up} == 1)"
         none = f'label_replace(0 * {scraped}, "code", "403 or 422", "", "")'
-        return f"{counts} or on ({self.labels()}) {none}"
+        return f"sum by ({self.labels('code')}) ({counts}) or on ({self.labels()}) {none}"
+
+    def _from_birth(self, counter: str, scraped: str) -> str:
+        """The increase of series that may appear with their first event, which increase() misses.
+
+        Only of a target that was `scraped` as the range began do we know that a series is new.
+        """
+        new = (
+            f"(max_over_time({counter}[{RANGE}]) unless {counter} offset {RANGE} "
+            f"unless resets({counter}[{RANGE}]) > 0) and on ({self.labels('instance')}) {scraped}"
+        )
+        return f"{new} or round(increase({counter}[{RANGE}]))"

@@ -10,7 +10,7 @@ from kube_resize_dashboards.navigation import Page
 from kube_resize_dashboards.panels import graph, stat
 from kube_resize_dashboards.queries import Health, PanelQueries, Where
 from kube_resize_dashboards.style import ResourceStyle
-from kube_resize_dashboards.tables import NONE_REPORTED, Label, OwnerLabel, Value, table
+from kube_resize_dashboards.tables import NONE_REPORTED, Label, MaskedLabel, Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import Metric
 from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS
@@ -20,18 +20,18 @@ UNKNOWN = style.special("null", "Unknown")
 
 _WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
 
-NAMESPACE = Label("Namespace", "namespace")
+NAMESPACE = MaskedLabel("Namespace", "namespace")
 POD = Label("Pod", "pod", min_width=230)
 LINKED_POD = replace(POD, link=Page.WORKLOAD.row_link("This pod", *_WORKLOAD_LABELS, "pod"))
 CONTAINER = Label("Container", "container")
 WORKLOAD = (
-    OwnerLabel(
+    MaskedLabel(
         "Workload", "workload", link=Page.WORKLOAD.row_link("This workload", *_WORKLOAD_LABELS)
     ),
-    OwnerLabel("Kind", "workload_type", width=110),
+    MaskedLabel("Kind", "workload_type", width=110),
 )
 _NODE = Label("Node", "node", link=Page.CAPACITY.row_link("This node's headroom", "node"))
-_CAUSE = Label("Cause", "cause", width=215)
+CAUSE = Label("Cause", "cause", width=215)
 
 
 def exporter_health(queries: PanelQueries) -> grafana.Stat:
@@ -108,7 +108,7 @@ def outstanding_resizes(queries: PanelQueries, where: Where, *names: Label) -> g
             *names,
             _NODE,
             _state("State"),
-            _CAUSE,
+            CAUSE,
             Value("Age", age, style.SECONDS, thresholds=style.AGE_THRESHOLDS, width=105),
             *map(shortfall, style.RESOURCES),
         ],
@@ -146,10 +146,29 @@ def outcomes(queries: PanelQueries, title: str, where: Where, *names: Label) -> 
             *names,
             Label("Outcome", "outcome", mapping=style.colored(style.OUTCOME_COLORS), width=115),
             _state("Last state"),
-            _CAUSE,
+            CAUSE,
             Value("Ended", ended, style.TIME_AGO),
         ],
         sort_by="Ended",
+    )
+
+
+def refused_resizes(queries: PanelQueries, where: Where, *names: Label) -> grafana.Table:
+    labels = (*_WORKLOAD_LABELS, "cause", "initiator")
+    refused = queries.last_time(catalogue.WORKLOAD_REFUSED_TIMESTAMP, *labels, **where)
+    return table(
+        "Refused resizes",
+        "When the API server last refused to resize a pod of the workload within the time range. "
+        "Such a request never reaches the pod, so it is neither outstanding nor stuck. Only an "
+        "exporter that is sent audit events knows of it.",
+        [
+            *names,
+            CAUSE,
+            Label("Initiator", "initiator"),
+            Value("Refused", refused, style.TIME_AGO),
+        ],
+        sort_by="Refused",
+        no_value="None reported. Only an exporter with --audit reports any.",
     )
 
 

@@ -19,11 +19,12 @@ class Column:
     mapping: Json | None = None
     thresholds: Json | None = None
     link: Json | None = None
+    no_value: str = "-"
 
     def options(self) -> Json:
         is_colored = self.mapping or self.thresholds
         options = {
-            "noValue": "-",
+            "noValue": self.no_value,
             "custom.width": self.width,
             "custom.minWidth": self.min_width,
             "custom.cellOptions": is_colored and {"type": "color-text"},
@@ -44,11 +45,11 @@ class Label(Column):
         return {"unit": "string", **super().options()}
 
 
-class OwnerLabel(Label):
-    """A label from an ownerReference, which can hold any text.
+class MaskedLabel(Label):
+    """A label from an ownerReference or a refused request, which can hold any text.
 
     Grafana decodes a link after filling it in, so an `&` would set variables of its own. Links use
-    the displayed text, in which this masks the characters that no workload's name can have.
+    the displayed text, in which this masks the characters that no object's name can have.
     """
 
     def options(self) -> Json:
@@ -74,6 +75,7 @@ def table(
     sort_by: str,
     descending: bool = True,
     labels_from: Sequence[str] = (),
+    no_value: str = NONE_REPORTED,
 ) -> grafana.Table:
     """`labels_from` are queries that add labels to the rows, and no column of values."""
     exprs = [column.expr for column in columns if isinstance(column, Value)] + [*labels_from]
@@ -105,7 +107,7 @@ def table(
         sortBy=[grafana.TableSortByField(displayName=sort_by, desc=descending)],
         thresholds=NO_THRESHOLDS["steps"],
         extraJson={
-            "fieldConfig": {"defaults": {"custom": custom, "noValue": NONE_REPORTED}},
+            "fieldConfig": {"defaults": {"custom": custom, "noValue": no_value}},
             "options": {"frameIndex": 0, "cellHeight": "sm"},
         },
     )

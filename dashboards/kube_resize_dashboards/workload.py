@@ -12,10 +12,10 @@ from kube_resize_dashboards.tables import NONE_REPORTED, Label, Value, table
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.promql import Match
 
-# An ownerReference can hold any text, and Grafana does not escape a double quote by default.
-# Percent-encoding leaves the name of a real workload as it is, and makes any other harmless.
+# An ownerReference or a refused request can hold any text, and Grafana does not escape a double
+# quote by default. Percent-encoding leaves a real name as it is, and makes any other harmless.
 _WORKLOAD = {
-    "namespace": "$namespace",
+    "namespace": "${namespace:percentencode}",
     "workload_type": "${workload_type:percentencode}",
     "workload": "${workload:percentencode}",
 }
@@ -35,6 +35,7 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
             [
                 Line(3, headline),
                 Line(6, [shared.outstanding_resizes(queries, _PODS, shared.POD)]),
+                Line(5, [shared.refused_resizes(queries, _WORKLOAD)]),
                 Line(5, [shared.limit_gaps(queries, _PODS, shared.POD)]),
                 Line(7, [_states(queries), _ages(queries)]),
             ],
@@ -70,7 +71,8 @@ def _variables(queries: PanelQueries) -> list[grafana.Template]:
         return f'__name__=~"{"|".join(metric.name for metric in metrics)}"'
 
     of_pods = (catalogue.POD_INFO, catalogue.POD_LIMIT_GAP, catalogue.CONTAINER_OOM_TIMESTAMP)
-    traces = any_of(*of_pods, catalogue.WORKLOAD_FINISHED_TIMESTAMP)
+    of_workloads = (catalogue.WORKLOAD_FINISHED_TIMESTAMP, catalogue.WORKLOAD_REFUSED_TIMESTAMP)
+    traces = any_of(*of_pods, *of_workloads)
     matchers = [queries.job_selector]
     variables = []
     for title, (label, chosen) in zip(
@@ -78,7 +80,7 @@ def _variables(queries: PanelQueries) -> list[grafana.Template]:
     ):
         variables.append(variable(label, title, f"{{{traces}, {', '.join(matchers)}}}"))
         matchers.append(f'{label}="{chosen}"')
-    # Not from the outcomes: they have no pod label of their own, so they carry the exporter's.
+    # Not from the workloads' series: having no pod label of their own, they carry the exporter's.
     pods = f"{{{any_of(*of_pods)}, {', '.join(matchers)}}}"
     return [*variables, variable("pod", "Pod", pods, multi=True)]
 

@@ -1,9 +1,14 @@
 """A small cluster in which every kind of thing happens to a resize."""
 
-from tests.support import kubelet
+from datetime import UTC, datetime, timedelta
+
+from tests.support import audit, kubelet
 
 # Ages in years read the same however long the tests take.
 YEAR = 365.25 * 86400
+TOO_LARGE = (
+    "node didn't have enough allocatable resources: cpu, requested: 64000, allocatable: 4000"
+)
 
 
 class Story:
@@ -51,6 +56,21 @@ class Story:
             "PATCH", f"{self.young.path}/resize", {"spec": {"containers": [made_guaranteed]}}
         )
         assert refused.status == 422, refused.text
+
+    def refusals(self):
+        """New audit events, newest first."""
+        now = datetime.now(UTC)
+
+        def refused(pod, initiator, ago, kind=audit.refused, **fields):
+            when = f"{now - timedelta(milliseconds=ago):%Y-%m-%dT%H:%M:%S.%fZ}"
+            return kind(pod, query=f"fieldManager={initiator}", stageTimestamp=when, **fields)
+
+        return [
+            refused("web-3", "vpa-updater", 0, message=TOO_LARGE),
+            refused("web-4", "vpa-updater", 0, message=TOO_LARGE),
+            refused("big", "kubectl-patch", 1),
+            refused("ghost", "curl", 2, audit.forbidden, namespace='x"&var-a=b'),
+        ]
 
 
 def add_condition(pod, kind):

@@ -4,6 +4,8 @@ The one cluster is exported in several ways, each under a cluster label of its o
 """
 
 import functools
+import itertools
+import json
 import math
 import re
 import threading
@@ -17,7 +19,7 @@ from tests.grafana import dashboards
 from tests.grafana.screen import Screen
 from tests.support.exporter import Exporter, run
 from tests.support.paths import RECORDINGS
-from tests.support.process import eventually, free_port
+from tests.support.process import eventually, fetch, free_port
 from tests.support.prometheus import Prometheus, scrape_job
 from tests.support.story import Story
 
@@ -38,6 +40,8 @@ kube_resize_node_static_policy{node="node-b",manager="cpu"} 0
 kube_resize_node_static_policy{node="node-b",manager="memory"} 0
 kube_resize_podresources_up{node="node-c"} 0
 """
+
+FULL = ("--audit",)
 
 # No cluster label; two replicas of two shards; a replica frozen an hour ago beside a sound one.
 SOUND = ["", "sharded", "one-frozen"]
@@ -75,6 +79,14 @@ def replayed_limit_gap():
     contact = "exporter_last_contact_timestamp_seconds"
     kept = re.findall(rf"(?m)^kube_resize_(?:pod_limit_gap|{contact})\{{.*\n", scrape)
     return with_value("".join(kept), contact, time.time())
+
+
+def deliver(events, exporters):
+    """As a webhook behind a Service does: each event to one process."""
+    for event, exporter in zip(events, itertools.cycle(exporters)):
+        body = json.dumps({"kind": "EventList", "apiVersion": "audit.k8s.io/v1", "items": [event]})
+        response = fetch(f"{exporter.url}/api/v1/audit", method="POST", body=body.encode())
+        assert response.status == 200, response.text
 
 
 def job(name, clusters, **settings):
@@ -122,8 +134,8 @@ def open_dashboard(apiserver, cluster, tmp_path_factory):
             serve = ("serve", "--kubeconfig", apiserver.kubeconfig(), *flags)
             return stack.enter_context(Exporter(directory, *serve))
 
-        single = export()
-        shards = [export("--shard", shard, "--total-shards", 2) for shard in (0, 0, 1, 1)]
+        single = export(*FULL)
+        shards = [export(*FULL, "--shard", shard, "--total-shards", 2) for shard in (0, 0, 1, 1)]
         assert all(shard.scrape().total("outstanding_pods") for shard in shards)
         past = single.scrape().text
         frozen = with_value(past, "exporter_last_contact_timestamp_seconds", time.time() - 3600)
@@ -161,6 +173,8 @@ def open_dashboard(apiserver, cluster, tmp_path_factory):
         wait_for_scrapes(servers, start, 2)
         before = math.floor(time.time())
         story.go_on()
+        for exporters in ([single], shards):
+            deliver(story.refusals(), exporters)
         for exporters in ([single], shards[::2], shards[1::2]):
             eventually(lambda e=exporters: sum(x.scrape().total("started_total") for x in e) == 2)
         # Over this many samples, increase() cannot extrapolate a small count to the next one.
@@ -227,9 +241,8 @@ def test_the_outstanding_resizes(sound):
 def test_outcomes_and_causes(sound):
     overview = sound("overview")
 
-    assert nonzero(overview["Entered infeasible, by cause"]) == {"exceeds_node_cpu": "1"}
     assert set(overview["Entered deferred, by cause"].values.values()) == {"0"}
-    assert overview["Refused by the API server"].values == {"HTTP 422": "1"}
+    assert overview["Refused, by the API server's metrics"].values == {"HTTP 422": "1"}
     (evicted,) = overview["Abandoned resizes"].lines
     assert evicted.startswith(
         "shop | web | deployment | evicted | infeasible | exceeds_node_cpu | "
@@ -239,6 +252,46 @@ def test_outcomes_and_causes(sound):
         "p95": "58.5 mins",
         "p99": "59.7 mins",
     }
+
+
+def test_infeasible_resizes_are_counted_whoever_refuses_them(sound):
+    assert sound("overview")["Infeasible, by cause"].lines == [
+        "cpu_manager_static | 0 | -",
+        "exceeds_node_cpu | 1 | 2",
+        "exceeds_node_memory | 0 | 0",
+        "memory_manager_static | 0 | -",
+        "other | 0 | -",
+        "swap | 0 | -",
+        "unsupported | 0 | 0",
+    ]
+
+
+def test_refusals_add_up_over_replicas_and_name_the_workload(sound):
+    overview = sound("overview")
+    listed = overview["Refused resizes"]
+
+    # The last is the first sample of its series.
+    counts = {"exceeds_node_cpu": "2", "quota": "1", "forbidden": "1"}
+    assert nonzero(overview["Refused, by cause"]) == counts
+    assert [line.rpartition(" | ")[0] for line in listed.lines] == [
+        "shop | web | deployment | exceeds_node_cpu | vpa-updater",
+        "shop | big | pod | quota | kubectl-patch",
+        "x??var-a?b | ghost | pod | forbidden | curl",
+    ]
+    assert listed.link(0, "Workload") == ("kube-resize-workload", WEB)
+    assert listed.link(2, "Workload")[1]["namespace"] == "x??var-a?b"
+    big = sound("workload", namespace="shop", workload_type="pod", workload="big")
+    assert big.options["workload"] == ["big", "db"]
+    assert [row["Cause"] for row in big["Refused resizes"].rows] == ["quota"]
+
+
+def test_without_audit_events_refusals_are_unknown_and_not_zero(open_dashboard):
+    overview = open_dashboard("overview", "capped")
+
+    assert overview["Refused, by cause"].text == "Unknown without --audit"
+    assert (
+        "exceeds_node_cpu | 1 | Unknown without --audit" in overview["Infeasible, by cause"].lines
+    )
 
 
 def test_capacity(sound):
@@ -352,7 +405,7 @@ def test_the_variables(open_dashboard):
     assert open_dashboard("capacity").options["node"] == ["node-a", "node-b", "node-c", "node-d"]
     options = open_dashboard("workload", "sharded", **WEB).options
     assert {"sharded", "down"} <= set(options["cluster"])
-    assert options["namespace"] == ["batch", "default", "fresh", "shop"]
+    assert options["namespace"] == ["batch", "default", "fresh", "shop", 'x"&var-a=b']
     assert (options["workload_type"], options["workload"]) == (["deployment", "pod"], ["web"])
     assert set(options["pod"]) - {"web-5"} == {"web-1", "web-2", "web-3", "web-4"}
 
@@ -376,14 +429,15 @@ def test_a_young_resize_is_outstanding_but_not_stuck(open_dashboard):
     assert overview["Completed"].text == "None ended"
 
 
-def test_a_workloads_name_cannot_change_the_query(open_dashboard):
-    workload = open_dashboard("workload", **WEB | {"workload": 'web", pod!="\\'})
+@pytest.mark.parametrize("variable", WEB)
+def test_a_name_cannot_change_the_query(open_dashboard, variable):
+    workload = open_dashboard("workload", **WEB | {variable: WEB[variable] + '", pod!="\\'})
 
     assert workload["Outstanding resizes"].lines == []
 
 
 def test_an_api_server_that_has_refused_nothing_reads_as_zero(open_dashboard):
-    refusals = open_dashboard("overview", early=True)["Refused by the API server"]
+    refusals = open_dashboard("overview", early=True)["Refused, by the API server's metrics"]
 
     assert refusals.values == {"HTTP 403 or 422": "0"}
 
@@ -398,7 +452,7 @@ def test_a_quiet_cluster_reads_as_zeros(open_dashboard):
     assert overview["Outstanding resizes"].lines == []
     assert set(capacity["CPU gap and unmet demand"].values.values()) == {"0 cores"}
     assert capacity["Nodes with an agent"].text == "No node agent"
-    assert overview["Refused by the API server"].text == "API server not scraped"
+    assert overview["Refused, by the API server's metrics"].text == "API server not scraped"
 
 
 @pytest.mark.parametrize("name", dashboards.NAMES)
@@ -412,6 +466,7 @@ def test_without_an_exporter_no_panel_shows_a_number(open_dashboard, name):
         "No data",
         "None reported",
         "No node agent",
+        "Unknown without --audit",
         "API server not scraped",
     }
 

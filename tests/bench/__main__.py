@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import gzip
 import statistics
 import sys
 import tempfile
@@ -9,15 +10,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
+
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.bench.apiserver import serving
 from tests.bench.audit import unrelated_events
 from tests.bench.children import churn, in_child, shared_informer
 from tests.bench.cluster import GROWTH_MILLICORES, BigCluster, event
+from tests.bench.files import large_files
 from tests.bench.floods import floods
 from tests.bench.meters import Yardstick, cpu_seconds, mebibytes
 from tests.support.exporter import Exporter
-from tests.support.process import eventually
 
 PAGE = 500
 OFFICIAL_PODS = 6000
@@ -60,20 +65,48 @@ def timed(exporter, path):
     return time.perf_counter() - start
 
 
-def scrapes(report, small, large):
-    """In turns, so that both meet the same machine."""
-    rounds = [(timed(small, "/metrics"), timed(large, "/metrics")) for _ in range(9)]
-    few, many = map(statistics.median, zip(*rounds, strict=True))
-    result = f"{many * 1000:.0f} ms, against {few * 1000:.0f} ms at a tenth of the pods"
-    report.row("Scrape time", result, "1.5x", many <= 1.5 * few)
-    few, many = (len(exporter.scrape().samples) for exporter in (small, large))
-    report.row("Series", f"{many:,}, against {few:,}", "1.1x", many <= 1.1 * few)
+def scrape_time(exporter):
+    """The median, with 100 pods resized between one scrape and the next."""
+    timed(exporter, "/metrics")
+    times = []
+    for turn in range(9):
+        exporter.orders.put(("resize", turn))
+        time.sleep(1)
+        times.append(timed(exporter, "/metrics"))
+    scrape = exporter.scrape()
+    assert scrape.total("started_total") == 900
+    return statistics.median(times), scrape
+
+
+def scrapes(report, exporter):
+    ours, scrape = scrape_time(exporter)
+    families = list(text_string_to_metric_families(scrape.text))
+    start = time.perf_counter()
+    generate_latest(SimpleNamespace(collect=lambda: families))
+    fifth = (time.perf_counter() - start) / 5
+    title, result = f"Scrape of {len(scrape.samples):,} series", f"{ours * 1000:.0f} ms"
+    report.row(title, result, "50 ms", ours <= 0.05)
+    target = f"A fifth of prometheus-client's encoding: {fifth * 1000:.0f} ms"
+    report.row("The same", result, target, ours <= fifth)
+
+
+def many_namespaces(report, cluster, exporter):
+    seconds, scrape = scrape_time(exporter)
+    title = f"{cluster.namespaces:,} namespaces and {cluster.outstanding:,} deferred"
+    each = seconds / len(scrape.samples) * 1e6
+    result = f"{seconds * 1000:.0f} ms for {len(scrape.samples):,} series: {each:.1f} µs each"
+    report.row(f"{title}: scrape", result, "2 µs", each <= 2)
+    relist(exporter)
+    report.memory(f"{title}, through a relist", exporter, 256)
 
 
 def first_sync(report, cluster, exporter, directory):
     ours, loads = exporter.sync_cpu, exporter.loads_cpu
     report.row(
-        "CPU for the first sync", f"{ours:.1f} s", f"`json.loads`: {loads:.1f} s", ours <= loads
+        "CPU for the first sync",
+        f"{ours:.1f} s",
+        f"0.37 of `json.loads`' {loads:.1f} s",
+        ours <= 0.37 * loads,
     )
     with serving(BigCluster(OFFICIAL_PODS), directory) as (kubeconfig, _):
         seconds, peak = in_child(shared_informer, kubeconfig, OFFICIAL_PODS)
@@ -100,10 +133,13 @@ def idle_events(report, cluster, exporter):
     report.row("CPU per event that changes nothing", f"{ours:.0f} µs", target, ours <= theirs)
 
 
-def relist(report, exporter):
+def relist(exporter):
     exporter.orders.put("expire")
-    eventually(lambda: exporter.scrape().total("exporter_relists_total"), timeout=900)
-    report.memory("through a relist under scrapes", exporter, 300)
+    relisted = 'exporter_relists_total{resource="pods",shard="0"} 1'
+    while relisted.encode() not in gzip.decompress(
+        exporter.get("/metrics", Accept_Encoding="gzip").body
+    ):
+        time.sleep(1)
 
 
 def storm(report, cluster, exporter):
@@ -128,7 +164,7 @@ def storm(report, cluster, exporter):
             time.sleep(0.02)
     slowest = max(future.result() for future in load)
     result = f"{max(probes) * 1000:.0f} ms, the slowest of {len(probes)}"
-    report.row(f"{title}: `/healthz` under four readers", result, "250 ms", max(probes) <= 0.25)
+    report.row(f"{title}: `/healthz` under four readers", result, "100 ms", max(probes) <= 0.1)
     peak = mebibytes("VmHWM", exporter.popen.pid)
     report.row(f"{title}: slowest reader, peak memory", f"{slowest:.1f} s, {peak:.0f} MiB")
 
@@ -146,12 +182,13 @@ def scale(report, cluster, churn_events, directory):
     with synced(cluster, directory()) as exporter:
         first_sync(report, cluster, exporter, directory())
         idle_events(report, cluster, exporter)
-        with synced(BigCluster(cluster.pods // 10), directory()) as small:
-            scrapes(report, small, exporter)
-            peak = mebibytes("VmHWM", small.popen.pid)
-            report.row("Peak memory at a tenth of the pods", f"{peak:.0f} MiB")
-        report.memory("through all the above", exporter, 200)
-        relist(report, exporter)
+        scrapes(report, exporter)
+        report.memory("through all the above", exporter, 130)
+        relist(exporter)
+        report.memory("through a relist under scrapes", exporter, 153)
+    wide = BigCluster(cluster.pods, cluster.pods // 30, namespaces=cluster.pods // 30)
+    with synced(wide, directory()) as exporter:
+        many_namespaces(report, wide, exporter)
     with synced(BigCluster(cluster.pods, own_shapes=True), directory()) as exporter:
         exporter.scrape()
         report.memory("every pod with its own shape", exporter, 300)
@@ -181,6 +218,7 @@ def main():
             scale(report, cluster, arguments.churn, directory)
             gc.enable()
             unrelated_events(report, directory())
+            large_files(report, directory())
         if arguments.floods:
             floods(report, directory())
     sys.exit(bool(report.missed))

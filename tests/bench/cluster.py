@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass
 
-NAMESPACES = 500
 PODS_PER_NODE = 30
 SHAPES = 2000
 GROWTH_MILLICORES = 500
@@ -174,18 +173,20 @@ class BigCluster:
     pods: int
     outstanding: int = 500
     own_shapes: bool = False
+    namespaces: int = 500
 
     @property
     def nodes(self):
         return self.pods // PODS_PER_NODE
 
-    def pod(self, number, version=1):
+    def pod(self, number, version=1, grown=False):
         return pod(
             number,
             shape=number if self.own_shapes else number % SHAPES,
-            namespace=number % NAMESPACES,
+            namespace=number % self.namespaces,
             node=number % self.nodes,
             version=version,
+            grown=grown,
             deferred=number < self.outstanding,
         )
 

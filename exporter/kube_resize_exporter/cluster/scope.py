@@ -56,6 +56,7 @@ class Settings:
     formula: Formula | None = None  # None: ask the server.
     max_detailed_pods: int = 2000
     all_nodes: bool = False
+    idle_namespaces: bool = True
     oom_window: float = 600
     objective: float = 60
     pod_labels: tuple[str, ...] = ()

@@ -12,7 +12,8 @@ from typing import Any
 import msgspec
 import yaml
 
-from kube_resize_exporter.kube.decode import MAX_DEPTH, MAX_EVENT_BYTES, TOO_DEEP, TOO_LARGE
+from kube_resize_exporter.inputs.yaml_stream import read_yaml
+from kube_resize_exporter.kube.decode import TOO_DEEP
 
 _CHUNK_BYTES = 1 << 20
 _LARGEST_LIVE_EVENT_BYTES = 4 << 20  # etcd stores no object over 1.5 MiB.
@@ -105,78 +106,13 @@ def _size_of_json(data: bytearray, start: int, line: int) -> int:
     )
 
 
-class _Loader(yaml.CSafeLoader):
-    """Leaves scalars as text, which the schema converts.
-
-    kubectl does not quote all that YAML 1.1 gives a meaning to, such as `=` or `2026-13-45`.
-    """
-
-    yaml_implicit_resolvers = {  # noqa: RUF012
-        first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(("null", "merge"))]
-        for first, resolvers in yaml.CSafeLoader.yaml_implicit_resolvers.items()
-    }
-
-
-_Loader.add_constructor("tag:yaml.org,2002:merge", lambda loader, node: node.value)
-
-
 def _yaml_documents(texts: Iterable[str]) -> Iterator[Document]:
-    text = "".join(texts).replace("\n\ufeff", "\n")  # As in _SPACE.
     try:
-        _check_yaml(yaml.parse(text, _Loader))
-        loader = _Loader(text)
-        while loader.check_node():
-            for node in _split_appended(loader.get_node()):
-                if (content := _construct(loader, node)) is not None:
-                    size = node.end_mark.index - node.start_mark.index
-                    yield Document(content, node.start_mark.line + 1, size)
+        # Files joined with `cat` have a mark each.
+        for content, line, size in read_yaml(text.replace("\ufeff", "") for text in texts):
+            yield Document(content, line, size)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
         raise SavedFileError(f"invalid YAML: {error.problem}", line) from None
     except yaml.YAMLError:
         raise SavedFileError("it is not JSON or YAML text") from None
-
-
-def _split_appended(node: Any) -> list[Any]:
-    """`kubectl get -o yaml >> file` writes no `---`, so a repeated key starts a document."""
-    if not (isinstance(node, yaml.MappingNode) and node.value):
-        return [node]
-    documents: list[dict[str, Any]] = [{}]
-    for key, value in node.value:
-        if str(key.value) in documents[-1]:
-            documents.append({})
-        documents[-1][str(key.value)] = key, value
-    return [
-        yaml.MappingNode(node.tag, pairs, pairs[0][0].start_mark, pairs[-1][1].end_mark)
-        for pairs in (list(document.values()) for document in documents)
-    ]
-
-
-def _construct(loader: Any, node: Any) -> Any:
-    try:
-        return loader.construct_document(node)
-    except (ValueError, LookupError, AttributeError, TypeError):  # As from `!!int x`.
-        raise SavedFileError("invalid YAML: a malformed value", node.start_mark.line + 1) from None
-
-
-def _check_yaml(events: Iterable[Any]) -> None:
-    """libyaml overflows the C stack on deep nesting, and aliases can multiply without bound."""
-    sizes = [0]  # Of each open collection, with its aliases expanded.
-    anchors: list[str | None] = []
-    expanded: dict[str | None, int] = {}
-    for event in events:
-        size = 0
-        if isinstance(event, yaml.CollectionStartEvent):
-            sizes.append(1)
-            anchors.append(event.anchor)
-        elif isinstance(event, yaml.CollectionEndEvent):
-            size = expanded[anchors.pop()] = sizes.pop()
-        elif isinstance(event, yaml.ScalarEvent):
-            size = expanded[event.anchor] = len(event.value) + 1
-        elif isinstance(event, yaml.AliasEvent):
-            size = expanded.get(event.anchor, 0)
-        sizes[-1] += size
-        if len(sizes) > MAX_DEPTH:
-            raise SavedFileError(f"the YAML is {TOO_DEEP}", event.start_mark.line + 1)
-        if sizes[-1] > event.end_mark.index + MAX_EVENT_BYTES:
-            raise SavedFileError(f"its aliases are {TOO_LARGE}", event.start_mark.line + 1)

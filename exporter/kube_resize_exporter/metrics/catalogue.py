@@ -193,7 +193,8 @@ NAMESPACE_OWNER = _owners.gauge(
 _namespace = Section(
     "Namespaces",
     "These are exact however many pods are resizing. They exist from a namespace's first pod, "
-    "so that `increase()` sees its first event, until an hour after its last.",
+    "so that `increase()` sees its first event, until an hour after its last. "
+    "With `--no-idle-namespaces` they exist only from its first resize.",
     ("shard", "namespace"),
 )
 PODS = _namespace.gauge("pods", "Pods in this resize state.", "state")
@@ -398,7 +399,7 @@ NODE_PINNED_MEMORY_FREE = _agent.gauge(
     "node_pinned_memory_free_bytes", "Pinnable memory that no container holds."
 )
 
-EXPORTER_SECTIONS = (
+SECTIONS = (
     _pod,
     _not_effective,
     _aftermath,
@@ -408,7 +409,7 @@ EXPORTER_SECTIONS = (
     _node,
     _cluster,
     _exporter,
+    _agent,
 )
-SECTIONS = (*EXPORTER_SECTIONS, _agent)
 METRICS = tuple(metric for section in SECTIONS for metric in section.metrics)
 LABELS = frozenset(label for metric in METRICS for label in metric.labels)

@@ -3,25 +3,23 @@
 from collections.abc import Iterator
 
 from kube_resize_exporter.cluster.snapshot import Snapshot
-from kube_resize_exporter.metrics.catalogue import NAMESPACE_OWNER, WORKLOAD_OWNER
-from kube_resize_exporter.metrics.families import Families
+from kube_resize_exporter.kube.schema import Labels
+from kube_resize_exporter.metrics.catalogue import WORKLOAD_LABELS, WORKLOAD_OWNER
+from kube_resize_exporter.metrics.samples import Samples
 from kube_resize_exporter.resize.observation import PodRef
 from kube_resize_exporter.resize.refusal import Refusal
 
 
-def add_owners(out: Families, snapshot: Snapshot, shard: str) -> None:
+def add_owners(out: Samples, snapshot: Snapshot, shard: str) -> None:
     if snapshot.settings.pod_labels:
         latest = {(p.namespace, p.workload_type, p.workload): p.labels for p in _named(snapshot)}
-        for (namespace, kind, name), labels in latest.items():
-            workload = {"namespace": namespace, "workload_type": kind, "workload": name}
-            out.add_object_labels(WORKLOAD_OWNER, labels, shard=shard, **workload)
-    if snapshot.settings.namespace_labels:
-        refused = snapshot.refusals.by_namespace if snapshot.refusals else ()
-        for namespace in sorted(
-            {*snapshot.namespaces, *refused} & snapshot.namespace_labels.keys()
-        ):
-            labels = snapshot.namespace_labels[namespace]
-            out.add_object_labels(NAMESPACE_OWNER, labels, shard=shard, namespace=namespace)
+        for workload, labels in latest.items():
+            out.add_part(workload, _add_owner, workload, labels, shard)
+
+
+def _add_owner(out: Samples, workload: tuple[str, ...], labels: Labels, shard: str) -> None:
+    named = dict(zip(WORKLOAD_LABELS, workload, strict=True))
+    out.add_object_labels(WORKLOAD_OWNER, labels, shard=shard, **named)
 
 
 def _named(snapshot: Snapshot) -> Iterator[PodRef | Refusal]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from kube_resize_exporter.metrics import catalogue as metric
-from kube_resize_exporter.metrics.families import Families
+from kube_resize_exporter.metrics.samples import Families
 
 
 def unanswered(node: str) -> Families:
-    out = Families(metric.SECTIONS)
+    out = Families()
     out.add(metric.PODRESOURCES_UP, 0, node=node)
     return out
 
@@ -28,7 +28,7 @@ def collect(node: str, allocatable: Any, pods: Iterable[Any]) -> Families:
             free_cpus -= set(container.cpu_ids)
             pinned[pod.namespace, pod.name, container.name].update(container.cpu_ids)
 
-    out = Families(metric.SECTIONS)
+    out = Families()
     out.add(metric.PODRESOURCES_UP, 1, node=node)
     out.add(metric.NODE_STATIC_POLICY, bool(cpus), node=node, manager="cpu")
     out.add(metric.NODE_STATIC_POLICY, bool(allocatable.memory), node=node, manager="memory")

@@ -1,13 +1,16 @@
 """Metrics in the format and encoding that a scraper asks for."""
 
-import gzip
+import zlib
 from dataclasses import dataclass, field
+from itertools import chain
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import choose_encoder, gzip_accepted
 
-from kube_resize_exporter.metrics.families import Families
+from kube_resize_exporter.metrics.samples import Samples
+
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class Exposition:
 
     @classmethod
     def asked_for(cls, request: web.Request) -> "Exposition":
-        accept = request.headers.get("Accept", "")
+        # Our names need no escaping. This one scheme would change them all the same.
+        accept = request.headers.get("Accept", "").replace("escaping=dots", "escaping=underscores")
         _, content_type = choose_encoder(accept)
         compressed = gzip_accepted(request.headers.get("Accept-Encoding", ""))
         return cls(accept, content_type.partition(";")[0], compressed)
@@ -31,10 +35,12 @@ class Exposition:
         headers = {"Content-Type": content_type, "Vary": "Accept, Accept-Encoding"}
         return headers | ({"Content-Encoding": "gzip"} if self.compressed else {})
 
-    def encode(self, families: Families) -> bytes:
-        registry = CollectorRegistry()
-        registry.register(families)
-        ProcessCollector(registry=registry)
+    def encode(self, samples: Samples) -> bytes:
         encoder, _ = choose_encoder(self.accept)
-        body = encoder(registry)
-        return gzip.compress(body, compresslevel=1) if self.compressed else body
+        process = CollectorRegistry()
+        ProcessCollector(registry=process)
+        chunks = chain(samples.encoded(encoder), [encoder(process)])
+        if not self.compressed:
+            return b"".join(chunks)
+        gzip = zlib.compressobj(level=1, wbits=_GZIP)  # So that the plain text is never held whole.
+        return b"".join([*map(gzip.compress, chunks), gzip.flush()])

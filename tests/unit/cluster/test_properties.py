@@ -6,26 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kube_resize_exporter.resize.episode import Adopted, Finished, Judged, Started, StateLeft
+from tests.support.moves import MOVES
 from tests.support.observer import Observer
 from tests.support.pods import node, running
 
-MOVES = [
-    lambda pod: pod.resized(cpu="500m/1"),
-    lambda pod: pod.resized(cpu="2/2", when=3),
-    lambda pod: pod.resized(cpu="64/64", memory="0.1Gi/0.1Gi"),
-    lambda pod: pod.resized(memory="128Mi/256Mi"),
-    lambda pod: pod.deferred(),
-    lambda pod: pod.infeasible(since=10_000),
-    lambda pod: pod.in_progress(),
-    lambda pod: pod.failing(),
-    lambda pod: pod.observed(),
-    lambda pod: pod.applied(),
-    lambda pod: pod.applied(cpu="/990m"),
-    lambda pod: pod.restarted("OOMKilled", when=10_000),
-    lambda pod: pod.disrupted(),
-    lambda pod: pod.terminating(),
-    lambda pod: pod.edit(status={"phase": "Failed"}),
-]
 STEPS = st.lists(
     st.tuples(
         st.integers(0, 3),

@@ -53,6 +53,10 @@ FORMS = {
     "YAML with odd scalars": yaml.safe_dump(LIST) + "args: [=, <<, 2026-13-45, 0x_, 1:2:3]\n",
     "dump": LOG.join(json.dumps(json.loads(typed_list(item)), indent=4) + "\n" for item in ITEMS)
     + LOG.rstrip(),
+    "YAML with anchors": yaml.safe_dump({"base": POD, **LIST}).replace(
+        "- *id001", "- <<: *id001\n  kind: Pod"
+    ),
+    "YAML lists from the API": yaml.safe_dump_all(json.loads(typed_list(item)) for item in ITEMS),
     "dump in YAML": f"{LOG}---\n".join(map(yaml.safe_dump, ITEMS)),
     "YAML with bare times": yaml.safe_dump(LIST).replace("'2027", "2027").replace("Z'", "Z"),
 }
@@ -97,6 +101,13 @@ def test_a_live_watchs_event_is_given_out_before_the_next_one_comes():
     pipe = Trickle(first + second, 1)
     assert next(read_saved(io.BufferedReader(pipe))).node
     assert b"".join(pipe.pieces) == second
+
+
+def test_a_yaml_lists_items_are_given_out_before_its_end_is_read():
+    text = yaml.safe_dump(json.loads(json.dumps(LIST | {"items": [POD] * 99})))
+    pipe = Trickle(text.encode(), 512)
+    assert next(read_saved(io.BufferedReader(pipe))).pod
+    assert len(b"".join(pipe.pieces)) > len(text) / 2
 
 
 def test_a_log_may_hold_any_bytes():

@@ -3,8 +3,8 @@
 import pytest
 
 from kube_resize_exporter.metrics import catalogue
-from kube_resize_exporter.metrics.families import Families
 from kube_resize_exporter.metrics.reference import reference
+from kube_resize_exporter.metrics.samples import Families
 from tests.support.observer import Observer
 from tests.support.paths import ROOT
 from tests.support.pods import at, running
@@ -17,7 +17,7 @@ def test_the_reference_has_not_drifted():
 
 def test_a_sample_with_the_wrong_labels_is_refused():
     with pytest.raises(ValueError, match="kube_resize_pods takes"):
-        Families(catalogue.SECTIONS).add(catalogue.PODS, 1, namespace="shop")
+        Families().add(catalogue.PODS, 1, namespace="shop")
 
 
 def test_every_series_is_about_a_pod_a_node_or_a_shard():

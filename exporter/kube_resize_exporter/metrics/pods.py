@@ -1,0 +1,125 @@
+"""The series of each pod with a resize, of its node, and of what outlives it."""
+
+from collections.abc import Sequence
+
+from kube_resize_exporter.cluster.counters import PodEvent
+from kube_resize_exporter.cluster.nodes import NodeInfo
+from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
+from kube_resize_exporter.metrics import catalogue as metric
+from kube_resize_exporter.metrics.amounts import add_amount, add_amounts, add_positive
+from kube_resize_exporter.metrics.samples import Samples
+from kube_resize_exporter.resize.episode import Finished, OomKilled
+from kube_resize_exporter.resize.observation import PodObservation, PodRef
+from kube_resize_exporter.resize.refusal import Refusal
+from kube_resize_exporter.resources.amounts import NOTHING, Amounts
+from kube_resize_exporter.resources.container import of_a_few_containers
+from kube_resize_exporter.vocabulary import Requirement
+
+_ACTUAL_AND_DESIRED = {
+    Requirement.REQUESTS: (metric.CONTAINER_ACTUAL_REQUESTS, metric.CONTAINER_DESIRED_REQUESTS),
+    Requirement.LIMITS: (metric.CONTAINER_ACTUAL_LIMITS, metric.CONTAINER_DESIRED_LIMITS),
+}
+
+
+def add_pods(out: Samples, snapshot: Snapshot) -> None:
+    most = snapshot.settings.max_detailed_pods
+    for pod in snapshot.outstanding[:most]:
+        out.add_part(pod.ref, _add_pod, pod)
+        age, settled = snapshot.stuck(pod.episode)
+        for each in settled:
+            out.add(metric.POD_STUCK, age, **pod.ref.identity, state=each.state, cause=each.cause)
+    for seen in snapshot.limit_gaps[:most]:
+        out.add_part(seen.ref, _add_limit_gap, seen)
+
+
+def _add_pod(out: Samples, pod: Outstanding) -> None:
+    labels, episode, seen = pod.ref.identity, pod.episode, pod.episode.seen
+    initiator = seen.initiator or "unknown"
+    out.add(metric.POD_INFO, 1, **labels, qos_class=seen.qos_class, initiator=initiator)
+    out.add(metric.POD_REQUESTED_TIMESTAMP, episode.since, **labels)
+    for each in episode.intervals:
+        out.add(
+            metric.POD_STATE_TIMESTAMP, each.since, **labels, state=each.state, cause=each.cause
+        )
+    add_amounts(out, metric.POD_DESIRED_REQUESTS, pod.desired, **labels)
+    add_amounts(out, metric.POD_ALLOCATED_REQUESTS, pod.allocated, **labels)
+    add_amounts(out, metric.POD_ACTUAL_REQUESTS, pod.actual, **labels)
+    add_amounts(out, metric.POD_EFFECTIVE_REQUESTS, pod.effective, **labels)
+    add_amounts(out, metric.POD_REQUEST_GAP, pod.gap, **labels)
+    add_positive(out, metric.POD_SHORTFALL, pod.shortfall, **labels)
+    for change in of_a_few_containers(episode.unapplied):
+        metrics = _ACTUAL_AND_DESIRED[change.requirement]
+        for of, value in zip(metrics, (change.old, change.new), strict=True):
+            if change.container and value is not None:
+                add_amount(out, of, change.resource, value, **labels, container=change.container)
+
+
+def _add_limit_gap(out: Samples, seen: PodObservation) -> None:
+    for limit in seen.shape.limits_left_behind:
+        add_amount(out, metric.POD_LIMIT_GAP, limit.resource, limit.growth, **seen.ref.identity)
+
+
+def add_nodes(out: Samples, snapshot: Snapshot) -> None:
+    by_node: dict[str, list[Outstanding]] = {}
+    for pod in snapshot.outstanding:
+        by_node.setdefault(pod.ref.node, []).append(pod)
+    for node in {*by_node, *(snapshot.nodes if snapshot.settings.all_nodes else ())} - {""}:
+        room = snapshot.headroom(node), snapshot.to_free(node)
+        out.add_part(node, _add_node, node, snapshot.nodes.get(node), by_node.get(node, ()), *room)
+
+
+def _add_node(
+    out: Samples,
+    node: str,
+    info: NodeInfo | None,
+    pods: Sequence[Outstanding],
+    headroom: Amounts | None,
+    to_free: Amounts | None,
+) -> None:
+    unmet = sum((pod.unmet for pod in pods), NOTHING)
+    add_amounts(out, metric.NODE_UNMET_REQUESTS, unmet, node=node)
+    if info:
+        kubelet, runtime = info.kubelet_version, info.container_runtime
+        out.add(metric.NODE_INFO, 1, node=node, kubelet_version=kubelet, container_runtime=runtime)
+        if info.allocatable:
+            add_amounts(out, metric.NODE_ALLOCATABLE, info.allocatable, node=node)
+    if headroom:
+        add_amounts(out, metric.NODE_HEADROOM, headroom, node=node)
+    add_positive(out, metric.NODE_TO_FREE, to_free or NOTHING, node=node)
+
+
+def add_aftermath(out: Samples, snapshot: Snapshot, shard: str) -> None:
+    counts = snapshot.counts
+    for kill in counts.oom_kills:
+        out.add_part(id(kill), _add_oom_kill, kill)
+    for ending in counts.workload_endings:
+        out.add_part(id(ending), _add_ending, ending, shard)
+    for refusal in snapshot.refusals.by_workload if snapshot.refusals else ():
+        out.add_part(refusal.request, _add_refusal, refusal, shard)
+    for ref, count in counts.recent_resizes:
+        out.add(metric.WORKLOAD_RECENT_RESIZES, count, shard=shard, **_workload(ref))
+
+
+def _add_oom_kill(out: Samples, kill: PodEvent[OomKilled]) -> None:
+    what = {"container": kill.event.container, "direction": kill.event.direction}
+    out.add(metric.CONTAINER_OOM_TIMESTAMP, kill.time, **kill.ref.identity, **what)
+
+
+def _add_ending(out: Samples, ending: PodEvent[Finished], shard: str) -> None:
+    how = {
+        "outcome": ending.event.outcome,
+        "state": ending.event.state,
+        "cause": ending.event.cause,
+    }
+    workload = _workload(ending.ref)
+    out.add(metric.WORKLOAD_FINISHED_TIMESTAMP, ending.time, shard=shard, **workload, **how)
+
+
+def _add_refusal(out: Samples, refusal: Refusal, shard: str) -> None:
+    why = {"cause": refusal.cause, "initiator": refusal.initiator}
+    workload = _workload(refusal)
+    out.add(metric.WORKLOAD_REFUSED_TIMESTAMP, refusal.time, shard=shard, **workload, **why)
+
+
+def _workload(pod: PodRef | Refusal) -> dict[str, str]:
+    return {label: getattr(pod, label) for label in metric.WORKLOAD_LABELS}

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.cluster.skipped import Skipped
-from kube_resize_exporter.kube.schema import Metadata, Node, Unreadable
+from kube_resize_exporter.kube.schema import Metadata, Node, Taint, Unreadable
 from kube_resize_exporter.resources.amounts import UNSET, Amounts, Quantities
 from kube_resize_exporter.resources.quantity import QuantityError
 from kube_resize_exporter.vocabulary import Resource
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +19,7 @@ class NodeInfo:
     allocatable: Amounts | None  # None until the kubelet has reported it.
     kubelet_version: str
     container_runtime: str
+    taints: tuple[Taint, ...] = ()  # Those that keep new pods off it.
 
 
 class Nodes:
@@ -75,8 +78,10 @@ class NodeListing:
 def _node_info(node: Node) -> NodeInfo:
     offered = Quantities.parse(node.status.allocatable) or UNSET
     reported = all(offered[resource] is not None for resource in Resource)
+    taints = [taint for taint in node.spec.taints or () if taint.effect != "PreferNoSchedule"]
     return NodeInfo(
         allocatable=offered.over().rounded_up() if reported else None,
         kubelet_version=sys.intern(node.status.node_info.kubelet_version),
         container_runtime=sys.intern(node.status.node_info.container_runtime_version),
+        taints=(*taints, _CORDON) if node.spec.unschedulable else tuple(taints),
     )

@@ -37,6 +37,7 @@ class Outstanding(msgspec.Struct, frozen=True, gc=False):
     node: NodeInfo | None
     excess: Amounts  # By how much the pod is larger than its node.
     to_free: Amounts  # What a deferred pod needs freed on its node, as far as we know.
+    spare: Amounts | None  # How much more it could ask for and fit. Negative if it must ask less.
 
     @property
     def ref(self) -> PodRef:
@@ -180,6 +181,15 @@ class Snapshot:
         allocatable = self.nodes[node].allocatable if node in self.nodes else None
         return allocatable - self.held[node] if allocatable and node in self.held else None
 
+    @cached_property
+    def room_to_schedule(self) -> dict[str, Amounts]:
+        """Each node's headroom, less what the scheduler sets aside for its pending resizes."""
+        rooms = {node: room for node in self.nodes if (room := self.headroom(node))}
+        for pod in self.outstanding:
+            if pod.ref.node in rooms:
+                rooms[pod.ref.node] -= pod.effective - pod.episode.seen.shape.requests.held
+        return rooms
+
     def _outstanding(self, episode: Episode) -> Outstanding:
         requests, node_name = episode.seen.shape.requests, episode.seen.ref.node
         desired = requests.desired.rounded_up()
@@ -187,9 +197,16 @@ class Snapshot:
         excess, to_free = _in_the_kubelets_words(episode, desired)
         if node and node.allocatable and not episode.states <= APPLYING:
             excess = (desired - node.allocatable).at_least(NOTHING)
-        if State.DEFERRED in episode.states and (headroom := self.headroom(node_name)):
-            # Where we find room and the kubelet does not, it counts something that we cannot see.
-            to_free = (desired - requests.held - headroom).at_least(NOTHING).otherwise(to_free)
+        growth, headroom = desired - requests.held, self.headroom(node_name)
+        spare = headroom and headroom - growth
+        if State.DEFERRED in episode.states:
+            if spare:
+                # Where we find room and the kubelet does not, it counts what we cannot see.
+                to_free = (NOTHING - spare).at_least(NOTHING).otherwise(to_free)
+                spare = (NOTHING - to_free).otherwise(spare)
+            elif all(to_free[resource] or growth[resource] <= 0 for resource in Resource):
+                # The kubelet names one resource. Of the other, the pod can keep what it holds.
+                spare = (NOTHING - to_free).otherwise(NOTHING - growth)
         return Outstanding(
             episode=episode,
             desired=desired,
@@ -199,6 +216,7 @@ class Snapshot:
             node=node,
             excess=excess,
             to_free=to_free,
+            spare=spare,
         )
 
 

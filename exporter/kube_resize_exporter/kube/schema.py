@@ -143,12 +143,68 @@ class Pod(_Fields, frozen=True):
         return self.spec.node_name or ""
 
 
+class ResizePolicy(_Fields, frozen=True):
+    resource_name: str
+    restart_policy: str | None = None
+
+
+class DetailedContainer(Container, frozen=True):
+    resize_policy: list[ResizePolicy] | None = None
+
+
+class Taint(_Fields, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Toleration(Taint, frozen=True):
+    operator: str = "Equal"
+
+    def allows(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+class DetailedPodSpec(PodSpec, frozen=True):
+    containers: list[DetailedContainer] | None = None  # type: ignore[assignment]
+    init_containers: list[DetailedContainer] | None = None  # type: ignore[assignment]
+    priority: int | None = None
+    tolerations: list[Toleration] | None = None
+
+
+class DetailedPod(Pod, frozen=True):
+    """With the fields that only a plan or a prediction needs, which no watch pays for."""
+
+    spec: DetailedPodSpec = DetailedPodSpec()
+
+    @property
+    def is_critical(self) -> bool:
+        """As the kubelet has it: a mirror pod, or one of the two system priority classes."""
+        mirror = self.metadata.annotations and self.metadata.annotations.mirror
+        return mirror is not None or (self.spec.priority or 0) >= 2_000_000_000
+
+
 class NodeSystemInfo(_Fields, frozen=True):
     kubelet_version: str = ""
     container_runtime_version: str = ""
 
 
+class NodeCondition(_Fields, frozen=True):
+    type: str
+    status: str | None = None
+
+
+class NodeSpec(_Fields, frozen=True):
+    unschedulable: bool | None = None
+    taints: list[Taint] | None = None
+
+
 class NodeStatus(_Fields, frozen=True):
+    conditions: list[NodeCondition] | None = None
     allocatable: ResourceList | None = None
     node_info: NodeSystemInfo = NodeSystemInfo()
 
@@ -156,6 +212,7 @@ class NodeStatus(_Fields, frozen=True):
 class Node(_Fields, frozen=True):
     metadata: Metadata
     status: NodeStatus = NodeStatus()
+    spec: NodeSpec = NodeSpec()
 
 
 class Namespace(_Fields, frozen=True):

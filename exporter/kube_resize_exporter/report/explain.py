@@ -7,6 +7,8 @@ from itertools import islice
 import msgspec
 
 from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
+from kube_resize_exporter.report.advice import advise
+from kube_resize_exporter.report.kubectl import KUBECTL, Command
 from kube_resize_exporter.resize.episode import Episode, StateInterval
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.container import (
@@ -63,11 +65,14 @@ class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     next_step: str
     warning: str
     message: str
+    commands: list[Command]
 
 
-def explain_all(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Explanation]:
+def explain_all(
+    snapshot: Snapshot, namespace: str = "", state: str = "", kubectl: str = KUBECTL
+) -> list[Explanation]:
     """Oldest first."""
-    return [explain(pod, snapshot) for pod in select(snapshot, namespace, state)]
+    return [explain(pod, snapshot, kubectl) for pod in select(snapshot, namespace, state)]
 
 
 def select(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Outstanding]:
@@ -78,13 +83,16 @@ def select(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Out
     ]
 
 
-def explain(pod: Outstanding, snapshot: Snapshot) -> Explanation:
+def explain(pod: Outstanding, snapshot: Snapshot, kubectl: str = KUBECTL) -> Explanation:
     episode, seen = pod.episode, pod.episode.seen
     # Once all is applied and a condition still shows, the request says what it is about.
     changes = episode.unapplied or (episode.resize.changes if episode.resize else ())
     whys, steps = zip(*(_word(pod, each, changes) for each in episode.intervals), strict=True)
     if not changes and _is_about_something_else(episode):
         whys += (_NO_CHANGE,)
+    fits, commands = advise(pod, kubectl)
+    if fits:
+        steps = (steps[0], fits, *steps[1:])
     return Explanation(
         **pod.ref.identity,
         labels=snapshot.labels_of(pod.ref),
@@ -94,11 +102,12 @@ def explain(pod: Outstanding, snapshot: Snapshot) -> Explanation:
         age_seconds=int(max(snapshot.time - episode.since, 0)),
         initiator=seen.initiator or "unknown",
         changes=describe(changes, name_containers=len(seen.shape.containers) > 1),
-        shortfall={r: in_units(r, pod.shortfall[r]) for r in Resource if pod.shortfall[r]},
+        shortfall=in_figures(pod.shortfall),
         why=" ".join(whys),
         next_step=" ".join(dict.fromkeys(steps)),
         warning=_vpa_warning(seen.initiator, episode.intervals[0].state),
         message=" ".join(interval.message for interval in episode.intervals if interval.message),
+        commands=commands,
     )
 
 
@@ -136,7 +145,7 @@ def _word(pod: Outstanding, interval: StateInterval, changes: Sequence[Change]) 
     """Why, and the next step."""
     node, cause = pod.ref.node or "its node", interval.cause
     if interval is pod.episode.intervals[0] and pod.excess != NOTHING:
-        return f"It would be larger than {node} itself, by {_spell(pod.excess)}.", LOWER_OR_MOVE
+        return f"It would be larger than {node} itself, by {in_words(pod.excess)}.", LOWER_OR_MOVE
     advice = CAUSES[interval.state][cause]
     why = advice.why
     step = advice.next_step(
@@ -148,7 +157,7 @@ def _word(pod: Outstanding, interval: StateInterval, changes: Sequence[Change]) 
     if cause is Cause.OTHER and interval.message:
         why = f'{why.removesuffix(".")}: "{interval.message}"'
     if interval.state is State.DEFERRED and pod.to_free != NOTHING:
-        free = f"Free {_spell(pod.to_free)} on {node}."
+        free = f"Free {in_words(pod.to_free)} on {node}."
         step = f"{step} {free}" if cause is Cause.NODE_PRESSURE else free
     return why, step
 
@@ -174,7 +183,12 @@ def _name(containers: list[str]) -> str:
     return " and ".join(islice(names, MAX_DETAILED_CONTAINERS)) or "the container"
 
 
-def _spell(amounts: Amounts) -> str:
+def in_figures(amounts: Amounts) -> dict[Resource, float]:
+    """Cores and bytes, where not zero."""
+    return {r: in_units(r, amounts[r]) for r in Resource if amounts[r]}
+
+
+def in_words(amounts: Amounts) -> str:
     """In round figures, rounded up: freeing that much is always enough."""
     return " and ".join(
         f"{spell(resource, amount + -amount % measure.round_figure)} {measure.noun}"

@@ -1,21 +1,17 @@
 """The command line. Each command imports its heavy libraries itself, so the others stay light."""
 
-import errno
-import io
-import os
 import sys
-from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated
 
 import typer
 
 from kube_resize_exporter import logs
 from kube_resize_exporter.cluster.scope import Settings
-from kube_resize_exporter.commands import flags
+from kube_resize_exporter.commands import flags, plugin
+from kube_resize_exporter.commands.exits import exit_after
 from kube_resize_exporter.commands.flags import FormulaChoice, scope_from
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.text import printable
 from kube_resize_exporter.version import VERSION
 from kube_resize_exporter.web.address import Address
 
@@ -23,14 +19,25 @@ _LOOPBACK = Address("127.0.0.1", 8080)
 _DEFAULT = Settings()
 
 app = typer.Typer(
-    add_completion=False,
     pretty_exceptions_enable=False,  # They print local variables, and so tokens.
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
 
-@app.callback(invoke_without_command=True)
+def _examples(*lines: str) -> str:
+    """The first character keeps typer from wrapping them."""
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+@app.callback(
+    invoke_without_command=True,
+    epilog=_examples(
+        "resize-exporter demo",
+        "resize-exporter status -n shop",
+        "resize-exporter wait web-0 -n shop --timeout 2m",
+    ),
+)
 def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -41,7 +48,12 @@ def root(
         raise typer.Exit
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "resize-exporter serve --listen :8080",
+        "resize-exporter serve -n shop,data --no-watch-nodes",
+    )
+)
 def serve(
     kubeconfig: flags.Kubeconfig = None,
     context: flags.Context = None,
@@ -121,35 +133,92 @@ def demo(
     run_until_stopped(demo(listen))
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "resize-exporter status -A",
+        "resize-exporter status web-0 -n shop",
+        "resize-exporter status -n shop --fail-after 10m",
+        "kubectl get pods,nodes -A -o json | resize-exporter status -f -",
+    )
+)
 def status(
+    invocation: typer.Context,
+    pod: flags.OnePod = None,
     file: flags.FromFile = None,
     output: flags.Output = "table",
     fail_after: flags.FailAfter = None,
     kubeconfig: flags.Kubeconfig = None,
     context: flags.Context = None,
     namespaces: flags.Namespaces = "",
+    all_namespaces: flags.AllNamespaces = False,
     exclude_namespaces: flags.ExcludeNamespaces = "",
     selector: flags.Selector = "",
     log_level: flags.LogLevel = "warning",
     log_format: flags.LogFormat = "text",
 ) -> None:
     """List outstanding resizes, with the next step for each."""
-    scope = scope_from(namespaces, exclude_namespaces, selector)
+    name = "" if pod is None else flags.pod_name(pod)
+    scope = scope_from("" if all_namespaces else namespaces, exclude_namespaces, selector)
     logs.set_up(log_level, log_format)
 
     from kube_resize_exporter.commands import status
 
     if file is None:
-        snapshot = status.from_cluster(kubeconfig, context, scope)
+        from kube_resize_exporter.kube.credentials import Credentials
+
+        credentials = Credentials(kubeconfig, context, interactive=True)
+        like_kubectl = name or invocation.find_root().info_name == plugin.NAME
+        if like_kubectl and not (all_namespaces or scope.namespaces or scope.excluded_namespaces):
+            scope = flags.scope_within(credentials.namespace, selector)
+        snapshot = status.from_cluster(credentials, scope, name)
     else:
-        snapshot = status.from_file(file, scope)
+        snapshot = status.from_file(file, scope, name)
     status.print_status(snapshot, as_json=output == "json")
     if fail_after is not None and status.report_overdue(snapshot, fail_after):
         raise typer.Exit(1)
 
 
-@app.command()
+@app.command(
+    epilog=_examples(
+        "resize-exporter wait web-0 web-1 -n shop --timeout 2m",
+        "resize-exporter wait -l app=web -o json",
+    )
+)
+def wait(
+    pods: flags.Pods = None,
+    namespace: flags.Namespace = "",
+    selector: flags.Selector = "",
+    timeout: flags.Timeout = 300,
+    output: flags.Output = "table",
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    log_level: flags.LogLevel = "warning",
+    log_format: flags.LogFormat = "text",
+) -> None:
+    """Wait for resizes to end, and exit with the outcome.
+
+    \b
+    Exit status, the highest of any pod:
+      0  landed, or none was outstanding
+      1  timed out
+      2  a mistake, or no such pod
+      3  infeasible
+      4  ended otherwise: evicted, deleted, reverted, not effective or unknown
+    """
+    names = [flags.pod_name(pod) for pod in pods or ()]
+    if not (names or selector.strip()):
+        raise UserError("name the pods to wait for, or select them with -l")
+    logs.set_up(log_level, log_format)
+
+    from kube_resize_exporter.commands.wait import wait
+    from kube_resize_exporter.kube.credentials import Credentials
+
+    credentials = Credentials(kubeconfig, context, interactive=True)
+    scope = flags.scope_within(namespace or credentials.namespace, selector)
+    raise typer.Exit(wait(credentials, scope, names, timeout, as_json=output == "json"))
+
+
+@app.command(epilog=_examples("resize-exporter replay events.json --log-level info"))
 def replay(
     file: flags.SavedFile,
     namespaces: flags.Namespaces = "",
@@ -210,44 +279,13 @@ def node_agent(
     run_until_stopped(node_agent(socket, node, listen, interval))
 
 
-class _ReaderLeftError(Exception):
-    """As `head` does. It is no OSError, which typer and rich would turn into exit status 1."""
-
-
-class _Output(io.FileIO):
-    """Tells a failure of standard output from any other, and then discards the rest."""
-
-    failed = False
-
-    def write(self, data: Any) -> int:
-        try:
-            return len(data) if self.failed else os.write(self.fileno(), data)
-        except OSError as error:
-            self.failed = True
-            if error.errno == errno.EPIPE:
-                raise _ReaderLeftError from None
-            raise UserError(f"cannot write to standard output: {error.strerror}") from None
-
-
-def _guarded(stdout: TextIO | None) -> TextIO:
-    if stdout is None:  # It was closed. Writing to this fails as writing to that would.
-        stdout = open(os.open(os.devnull, os.O_RDONLY), closefd=False)  # noqa: SIM115
-    buffer = io.BufferedWriter(_Output(stdout.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(buffer, stdout.encoding, stdout.errors, line_buffering=True)
-
-
 def main() -> None:
-    """Every error that the user can fix is one line and exit status 2. Status 1 is --fail-after."""
-    try:
-        with _guarded(sys.stdout) as stdout, redirect_stdout(stdout):
-            sys.exit(app(standalone_mode=False))
-    except _ReaderLeftError:
-        sys.exit(141)  # What a shell reports for SIGPIPE.
-    except UserError as error:
-        problem = str(error)
-    except typer.TyperException as error:
-        problem = error.format_message()
-    with suppress(OSError):  # Standard error may be on the same full disk.
-        logs.flush()
-        print(f"resize-exporter: {printable(problem)}", file=sys.stderr)
-    sys.exit(2)
+    exit_after(lambda: app(standalone_mode=False), "resize-exporter")
+
+
+def kubectl_main() -> None:
+    exit_after(lambda: plugin.run(app, sys.argv[1:]), plugin.NAME)
+
+
+def kubectl_complete() -> None:
+    plugin.complete(app, sys.argv[1:])

@@ -17,6 +17,7 @@ from kube_resize_exporter.resources.requests import Formula
 from kube_resize_exporter.web.address import Address
 
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
+_POD = re.compile(r"(?:(?:po|pods?)/)?([a-z0-9][a-z0-9.-]{0,252})")
 
 
 class FormulaChoice(StrEnum):
@@ -77,6 +78,12 @@ Namespaces = Annotated[
         "-n",
         metavar="A,B",
     ),
+]
+Namespace = Annotated[
+    str, _flag("--namespace", "Otherwise the context's namespace.", "-n", metavar="NAME")
+]
+AllNamespaces = Annotated[
+    bool, _flag("--all-namespaces", "Every namespace, whatever -n or the context says.", "-A")
 ]
 ExcludeNamespaces = Annotated[
     str, _flag("--exclude-namespaces", "All but these namespaces.", metavar="A,B")
@@ -153,6 +160,14 @@ FromFile = Annotated[
 ]
 Output = Annotated[Literal["table", "json"], typer.Option("--output", "-o", help="How to print.")]
 FailAfter = Annotated[float | None, _duration("--fail-after", "Exit 1 if any resize is older.")]
+OnePod = Annotated[
+    str | None,
+    typer.Argument(metavar="POD", help="Only this pod, by default in the context's namespace."),
+]
+Pods = Annotated[list[str] | None, typer.Argument(metavar="POD", help="NAME or pod/NAME.")]
+Timeout = Annotated[
+    float, _duration("--timeout", "When to give up; 0s looks once.", show_default="5m")
+]
 
 Socket = Annotated[Path, _flag("--socket", "The kubelet's podresources socket.")]
 NodeName = Annotated[str, _flag("--node", "This node's name, for the node label.", metavar="NAME")]
@@ -180,6 +195,19 @@ def scope_from(
     if not scope.pod_collections():
         raise UserError("--exclude-namespaces leaves none of --namespaces")
     return scope
+
+
+def scope_within(namespace: str, selector: str) -> Scope:
+    if not _NAMESPACE.fullmatch(namespace):
+        raise UserError(f"{namespace!r} is not a namespace's name")
+    return scope_from(namespace, "", selector)
+
+
+def pod_name(text: str) -> str:
+    """Also as `kubectl get -o name` prints it."""
+    if not (match := _POD.fullmatch(text)):
+        raise UserError(f"{text!r} is not a pod's name")
+    return match[1]
 
 
 def label_keys(flag: str, text: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import json
 import logging
 import sys
 import time
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -20,34 +20,40 @@ from kube_resize_exporter.logs import log_skip
 from kube_resize_exporter.report.findings import findings_in
 from kube_resize_exporter.report.table import print_table, rows_of
 
+if TYPE_CHECKING:
+    from kube_resize_exporter.kube.credentials import Credentials
+
 log = logging.getLogger(__name__)
 
 
-def from_file(file: str, scope: Scope) -> Snapshot:
+def from_file(file: str, scope: Scope, name: str = "") -> Snapshot:
     cluster = Cluster(Settings(), on_skip=log_skip)
     keys: set[str] = set()
 
     def note(event: SavedEvent) -> SavedEvent:
         if isinstance(event.pod, Pod):
-            (keys.add if scope.has_pod(event.pod) else keys.discard)(event.pod.metadata.key)
+            wanted = scope.has_pod(event.pod) and name in ("", event.pod.metadata.name)
+            (keys.add if wanted else keys.discard)(event.pod.metadata.key)
         return event
 
     def is_wanted(event: SavedEvent) -> bool:
         target = event.audit.object_ref if event.audit else None
-        return not target or scope.has_namespace(target.namespace)
+        return not target or (scope.has_namespace(target.namespace) and name in ("", target.name))
 
     now = replay(map(note, filter(is_wanted, read_file(file))), cluster)
     if cluster.pods.skipped and not cluster.pods.tracked:
         raise UserError("none of the file's running pods can be read")
-    return cluster.snapshot(now).among(keys & cluster.pods.tracked.keys())
+    snapshot = cluster.snapshot(now).among(keys & cluster.pods.tracked.keys())
+    if name and not (keys or snapshot.refusals):
+        raise UserError(f"found no pod {name} in the file")
+    return snapshot
 
 
-def from_cluster(kubeconfig: Path | None, context: str | None, scope: Scope) -> Snapshot:
+def from_cluster(credentials: "Credentials", scope: Scope, name: str = "") -> Snapshot:
     from kube_resize_exporter.inputs.survey import survey
-    from kube_resize_exporter.kube.credentials import Credentials
 
     cluster = Cluster(Settings(), on_skip=log_skip)
-    keys = asyncio.run(survey(Credentials(kubeconfig, context, interactive=True), scope, cluster))
+    keys = asyncio.run(survey(credentials, scope, cluster, name))
     return cluster.snapshot(time.time()).among(keys)
 
 

@@ -13,6 +13,7 @@ from kube_resize_exporter.cluster.pods import Pods
 from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.inputs.absence import check_namespace, no_such_pods
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.collection import Collection
 from kube_resize_exporter.kube.credentials import Credentials
@@ -28,14 +29,26 @@ _LONGEST_WAIT_FOR_A_PAGE_SECONDS = 120
 _MAX_EXPIRIES = 3
 
 
-async def survey(credentials: Credentials, scope: Scope, cluster: Cluster) -> set[str]:
-    """Publishes the scope's pods, and what explains their resizes. Returns those pods' keys."""
+async def survey(
+    credentials: Credentials, scope: Scope, cluster: Cluster, name: str = ""
+) -> set[str]:
+    """Publishes the scope's pods, or those of one name, and what explains their resizes.
+
+    Returns those pods' keys.
+    """
+    found = 0
     async with Client(credentials, compress=True) as client:
         for pods in scope.pod_collections():
+            start = partial(cluster.pods.listing, pods.namespace)
             try:
-                await _list(client, pods, PODS, partial(cluster.pods.listing, pods.namespace))
+                count = await _list(client, pods.named(name) if name else pods, PODS, start)
             except ApiError as error:
                 raise UserError(f"cannot list {pods}: {pods.diagnose(error)}") from None
+            if not count:
+                await check_namespace(client, pods.namespace)
+            found += count
+        if name and not found:
+            raise no_such_pods(scope, [name])
         keys = set(cluster.pods.tracked)
         episodes = cluster.pods.episodes.values()
         crowded = {e.seen.ref.node for e in episodes if State.DEFERRED in e.states}
@@ -43,7 +56,7 @@ async def survey(credentials: Credentials, scope: Scope, cluster: Cluster) -> se
             if episodes:
                 await _list(client, Collection("nodes"), NODES, partial(cluster.nodes.listing, ""))
             # A deferred pod's shortfall depends on all its neighbours, whatever their namespace.
-            for node in () if scope.sees_whole_nodes else sorted(crowded):
+            for node in () if scope.sees_whole_nodes and not name else sorted(crowded):
                 neighbours = Collection("pods", field_selector=f"spec.nodeName={node}")
                 await _list(client, neighbours, PODS, partial(_Additions, cluster.pods))
         except ApiError as error:
@@ -69,8 +82,8 @@ class _Additions:
 
 async def _list(
     client: Client, collection: Collection, decoder: Decoder[T], start: Callable[[], Listing[T]]
-) -> None:
-    """A list that expires between two pages is dropped, and begun again."""
+) -> int:
+    """Returns its length. A list that expires between two pages is dropped, and begun again."""
     for _ in range(_MAX_EXPIRIES):
         with suppress(ExpiredError):
             return await _fill(client, collection, decoder, start())
@@ -79,7 +92,7 @@ async def _list(
 
 async def _fill(
     client: Client, collection: Collection, decoder: Decoder[T], listing: Listing[T]
-) -> None:
+) -> int:
     count, waited = 0, 0.0
     progress = Console(stderr=True).status(f"Listing {collection}")
 
@@ -100,3 +113,4 @@ async def _fill(
                 count += 1
             progress.update(f"Listing {collection}: {count:,} so far")
     listing.commit(time.time())
+    return count

@@ -1,6 +1,6 @@
 """A set of objects that one request can list or watch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kube_resize_exporter.kube.errors import ApiError, Reason
 
@@ -27,6 +27,10 @@ class Collection:
     def query(self) -> dict[str, str]:
         selectors = {"labelSelector": self.label_selector, "fieldSelector": self.field_selector}
         return {name: selector for name, selector in selectors.items() if selector}
+
+    def named(self, name: str) -> "Collection":
+        terms = filter(None, (self.field_selector, f"metadata.name={name}"))
+        return replace(self, field_selector=",".join(terms))
 
     def __str__(self) -> str:
         return f"{self.resource} in namespace {self.namespace}" if self.namespace else self.resource

@@ -14,7 +14,12 @@ from yarl import URL
 
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.kube.exec_plugin import Issued, run_plugin
-from kube_resize_exporter.kube.kubeconfig import Context, find_kubeconfigs, read_context
+from kube_resize_exporter.kube.kubeconfig import (
+    Context,
+    default_namespace,
+    find_kubeconfigs,
+    read_context,
+)
 from kube_resize_exporter.kube.kubeconfig_schema import Cluster, User
 from kube_resize_exporter.kube.tls import client_context
 
@@ -57,6 +62,11 @@ class Credentials:
         self._issued: Issued | None = None
         self._reread_at = time.monotonic() + _MAX_AGE_SECONDS
         self._lock = asyncio.Lock()
+
+    @property
+    def namespace(self) -> str:
+        """The one that kubectl would use."""
+        return self._context.namespace or default_namespace()
 
     async def get(self) -> Access:
         """Raises UserError for a broken configuration, and ApiError if a plugin fails."""

@@ -5,7 +5,8 @@ an OIDC refresh token without saving the next.
 """
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,7 @@ class Context:
     user: User
     server: URL
     proxy: URL | None
+    namespace: str = field(default="", compare=False)  # Another one needs no new login.
 
 
 class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
@@ -98,7 +100,16 @@ def read_context(paths: list[Path], name: str | None) -> Context:
         user = msgspec.convert(users.get(user_name, {}), User)
     except ValueError as error:
         raise UserError(f"{where}, user {user_name!r}: {error}") from None
-    return Context(name, cluster, user, server, proxy)
+    return Context(name, cluster, user, server, proxy, str(contexts[name].get("namespace", "")))
+
+
+def default_namespace() -> str:
+    """Where kubectl looks if the context names none: in a pod, that pod's own namespace."""
+    if os.environ.get("KUBERNETES_SERVICE_HOST") and _is_there(_ACCOUNT_TOKEN):
+        with suppress(OSError):
+            file = _ACCOUNT_TOKEN.with_name("namespace")
+            return os.environ.get("POD_NAMESPACE") or file.read_text().strip() or "default"
+    return "default"
 
 
 def _is_there(path: Path) -> bool:
@@ -138,7 +149,7 @@ def _merge(files: dict[Path, _Fields], kind: str) -> dict[str, _Fields]:
 def _anchor(entry: _Fields, file: Path) -> _Fields:
     """Paths in a kubeconfig are relative to the file that holds them."""
     directory = file.parent.absolute()
-    paths = {field: str(directory / entry[field]) for field in _PATH_FIELDS if entry.get(field)}
+    paths = {key: str(directory / entry[key]) for key in _PATH_FIELDS if entry.get(key)}
     if os.sep in (command := entry.get("exec", {}).get("command", "")):
         entry = entry | {"exec": entry["exec"] | {"command": str(directory / command)}}
     return entry | paths

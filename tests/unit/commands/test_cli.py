@@ -54,6 +54,12 @@ def assert_one_line(done, cause):
         ("serve --namespase a", "--namespase"),
         ("status --kubeconfig {}", "cannot list pods: cannot reach http://127.0.0.1"),
         ("status -f /", "cannot read /: Is a directory"),
+        ("status a,b --kubeconfig {}", "'a,b' is not a pod's name"),
+        ("wait --kubeconfig {}", "name the pods to wait for"),
+        ("wait deployment/web", "'deployment/web' is not a pod's name"),
+        ("wait web --kubeconfig {} -n a,b", "'a,b' is not a namespace's name"),
+        ("wait web --timeout 5", "'--timeout': '5' is not a duration"),
+        ("wait web --kubeconfig {} --timeout 0s", "pods in namespace default: cannot reach"),
         ("replay -", "cannot read standard input: it is empty"),
         ("replay \x1b[2J", "cannot read \\x1b[2J"),
     ],
@@ -196,6 +202,12 @@ class TestStatus:
         [resize] = json.loads(self.status("-o", "json", *only, pods=pods).stdout)["resizes"]
         assert resize["shortfall"] == {"cpu": 0.35}
         assert "among 1 pod." in self.status(*only, pods=[*pods[:2], running()]).stdout
+
+    def test_one_pod(self):
+        [resize] = json.loads(self.status("pod/young", "-o", "json").stdout)["resizes"]
+        assert resize["pod"] == "young"
+        assert self.status("big").stdout == "No resize is outstanding among 1 pod.\n"
+        assert_one_line(self.status("young", "-n", "shop"), "found no pod young")
 
     @pytest.mark.parametrize(("limit", "exit_status"), [("10m", 1), ("15m", 0)])
     def test_fail_after(self, limit, exit_status):

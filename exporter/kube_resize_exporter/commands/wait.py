@@ -1,0 +1,131 @@
+"""`resize-exporter wait`."""
+
+import asyncio
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TextIO
+
+from kube_resize_exporter.cluster.scope import Scope
+from kube_resize_exporter.commands.waiter import Standing, Waiter
+from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.inputs.absence import check_namespace, no_such_pods
+from kube_resize_exporter.kube.backoff import Backoff
+from kube_resize_exporter.kube.client import Client
+from kube_resize_exporter.kube.clock import Clock
+from kube_resize_exporter.kube.collection import Collection
+from kube_resize_exporter.kube.credentials import Credentials
+from kube_resize_exporter.kube.decode import PODS
+from kube_resize_exporter.kube.errors import ApiError
+from kube_resize_exporter.kube.informer import Informer
+from kube_resize_exporter.resize.ending import Ending
+from kube_resize_exporter.text import printable
+
+log = logging.getLogger(__name__)
+
+_WATCH_TIMEOUT_SECONDS = 30  # A connection that died in silence must not use up the whole wait.
+_FIRST_LIST_SECONDS = 30  # However short the timeout, it gets one look.
+_LONGEST_BACKOFF_SECONDS = 5
+_POLL_SECONDS = 0.05
+_STALE = "This may be out of date: the pod could not be watched to the end."
+
+
+def wait(
+    credentials: Credentials, scope: Scope, names: Sequence[str], timeout: float, *, as_json: bool
+) -> int:
+    """Returns the exit status."""
+    show = partial(_show, sys.stderr if as_json else sys.stdout)
+    standings = asyncio.run(follow(credentials, scope, names, timeout, show))
+    if as_json:  # ASCII only, so that no escape code reaches a terminal.
+        pods = [{"pod": each.pod, "result": each.ending, "why": each.why} for each in standings]
+        print(json.dumps({"pods": pods}, indent=2))
+    return max((each.ending or Ending.TIMED_OUT).exit_status for each in standings)
+
+
+def _show(stream: TextIO, standing: Standing) -> None:
+    line = f"{standing.pod}: {standing.ending or standing.state}: {standing.why}"
+    print(printable(line), file=stream)
+
+
+async def follow(
+    credentials: Credentials,
+    scope: Scope,
+    names: Sequence[str],
+    seconds: float,
+    show: Callable[[Standing], None],
+) -> list[Standing]:
+    """Each pod's ending, by name."""
+    [pods] = scope.pod_collections()
+    if len(names) == 1:
+        pods = pods.named(names[0])
+    waiter = Waiter(scope, names, show)
+    async with Client(credentials, compress=True) as client:
+        await _watch(client, pods, waiter, seconds)
+        for pod in waiter.unreadable:
+            raise UserError(f"cannot read pod {pod.metadata.name}: {pod.reason}")
+        if not waiter.standings:
+            await check_namespace(client, pods.namespace)
+            raise no_such_pods(scope, waiter.missing)
+    stale = f" {_STALE}" if waiter.cluster.snapshot(time.time()).stale else ""
+    standings = sorted(waiter.standings.values(), key=lambda standing: standing.pod)
+    for at, last in enumerate(standings):
+        if not last.ending:
+            why = f"Still {last.state}: {last.why}{stale}"
+            standings[at] = Standing(last.pod, why, ending=Ending.TIMED_OUT)
+            show(standings[at])
+    return standings
+
+
+async def _watch(client: Client, pods: Collection, waiter: Waiter, seconds: float) -> None:
+    """Until the waiter is done or the time is up, but at least for one list."""
+    now, clock = asyncio.get_running_loop().time, Clock()
+    deadline, patience = now() + seconds, max(seconds, _FIRST_LIST_SECONDS)
+    informer = Informer(
+        client,
+        pods,
+        PODS,
+        waiter,
+        watch_timeout=_WATCH_TIMEOUT_SECONDS,
+        backoff=Backoff(longest=_LONGEST_BACKOFF_SECONDS),
+        clock=clock,
+    )
+    waiter.cluster.watches.append(informer.health)
+    tasks = [asyncio.create_task(clock.run(waiter.cluster.pods.shift))]
+
+    async def until(condition: Callable[[], bool]) -> None:
+        while not condition():
+            for crashed in (await asyncio.wait(tasks, timeout=_POLL_SECONDS))[0]:
+                crashed.result()  # A closed standard output, for one.
+
+    try:
+        async with asyncio.timeout(patience):
+            await _check_access(client, pods, deadline)
+            tasks.append(asyncio.create_task(informer.run()))
+            await until(lambda: waiter.listed)
+        await until(lambda: waiter.done or now() >= deadline)
+    except TimeoutError:
+        raise UserError(f"cannot list {pods}: no whole list came in {patience:g}s") from None
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _check_access(client: Client, pods: Collection, deadline: float) -> None:
+    """An informer outlasts a missing permission, but a script should hear of it at once."""
+    backoff = Backoff(longest=_LONGEST_BACKOFF_SECONDS)
+    while True:
+        try:
+            for query in ({"limit": "1"}, {"watch": "true", "timeoutSeconds": "1"}):
+                async with client.open(pods.path, pods.query | query):
+                    pass
+            return
+        except ApiError as error:
+            delay = backoff.delay(error.retry_after)
+            if not error.transient or asyncio.get_running_loop().time() + delay >= deadline:
+                raise UserError(f"cannot read {pods}: {pods.diagnose(error)}") from None
+            log.warning("cannot read %s, retrying: %s", pods, pods.diagnose(error))
+            await asyncio.sleep(delay)

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from kube_resize_alerts import output, settings, settings_file
 from kube_resize_alerts.alert import RUNBOOK_BASE_URL
+from kube_resize_alerts.profiles import Profile
 from kube_resize_alerts.settings_file import SettingsError
 from kube_resize_exporter.metrics.promql import APISERVER_SELECTOR, CLUSTER_LABEL, JOB_SELECTOR
 
@@ -48,13 +49,23 @@ def print_rules(
     label: Annotated[
         list[str] | None, _option("NAME=VALUE", "Adds a label to every alert. Repeatable.")
     ] = None,
+    owner_label: Annotated[
+        str | None, _option("NAME", "Copies this label of the pod or its namespace to its alerts.")
+    ] = None,
+    profile: Annotated[
+        Profile | None, typer.Option(help="Other defaults: vpa fires before VPA evicts.")
+    ] = None,
+    slo: Annotated[
+        float | None,
+        _option("SHARE", "Adds burn-rate alerts for this share of resizes landing in time."),
+    ] = None,
     disable: Annotated[
         list[str] | None, _option("ALERT", "Leaves an alert out. Repeatable.")
     ] = None,
 ) -> None:
     """Print the alert rules for kube-resize-exporter.
 
-    Each alert's threshold, severity and hold times are set in the --config file: see
+    Each alert's threshold, severity, labels and exclusions are set in the --config file: see
     docs/alerts.md.
     """
     saved = _load(config) if config else settings.Settings()
@@ -62,6 +73,9 @@ def print_rules(
         "job_selector": job_selector,
         "apiserver_selector": apiserver_selector,
         "cluster_label": cluster_label,
+        "owner_label": owner_label,
+        "profile": profile,
+        "slo": slo,
         "runbook_base_url": runbook_base_url,
         "labels": saved.labels | dict(map(_label, label or ())),
     }

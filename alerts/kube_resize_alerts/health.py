@@ -3,7 +3,12 @@
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
 from kube_resize_alerts.tuning import CountTuning, Duration, Parameters, TimeTuning, Tuning
-from kube_resize_exporter.metrics.catalogue import LAST_CONTACT, OMITTED_PODS, WATCH_UP
+from kube_resize_exporter.metrics.catalogue import (
+    LAST_CONTACT,
+    OMITTED_PODS,
+    TOTAL_SHARDS,
+    WATCH_UP,
+)
 from kube_resize_exporter.metrics.promql import Queries
 
 
@@ -16,8 +21,11 @@ class Down(Alert):
         up = f"up{{{queries.job_selector}}}"
         cluster = queries.labels()
         # absent() alone would be silent while any other cluster has an exporter.
-        seen = f"max_over_time({up}[1d])"
+        seen = self.source(queries, parameters)
         return f"group by ({cluster}) ({seen}) unless on ({cluster}) {up} == 1 or absent({seen})"
+
+    def source(self, queries: Queries, parameters: Parameters) -> str:
+        return f"max_over_time(up{{{queries.job_selector}}}[1d])"
 
     def description(self, queries: Queries, parameters: Parameters) -> str:
         return (
@@ -30,6 +38,8 @@ class Stale(Alert):
     name = "KubeResizeExporterStale"
     summary = "Resize exporter has lost touch with the API server."
     defaults = TimeTuning(threshold=Duration("10m"), for_=Duration("5m"))
+    metric = LAST_CONTACT
+    about = ("shard", "instance")
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
         contact = queries.select(LAST_CONTACT, resource="pods")
@@ -53,6 +63,7 @@ class ShardsMissing(Alert):
     name = "KubeResizeExporterShardsMissing"
     summary = "Some shards of the resize exporter cannot be scraped."
     defaults = CountTuning(threshold=0, for_=Duration("10m"))
+    metric = TOTAL_SHARDS
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
         return f"{queries.missing_shards()} > {parameters['threshold']}"
@@ -68,6 +79,7 @@ class Truncated(Alert):
     name = "KubeResizeExporterTruncated"
     summary = "Resize exporter leaves some resizing pods out of its per-pod series."
     defaults = CountTuning(threshold=0, for_=Duration("15m"))
+    metric = OMITTED_PODS
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
         omitted = queries.total(OMITTED_PODS, queries.steady(queries.select(OMITTED_PODS)))

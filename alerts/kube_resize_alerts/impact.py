@@ -1,17 +1,26 @@
 """Alerts on what resizes cost: killed containers, evicted pods, idle capacity."""
 
-from kube_resize_alerts import events, template
+from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
-from kube_resize_alerts.tuning import Duration, Parameters, ShareTuning, Tuning
+from kube_resize_alerts.events import Event
+from kube_resize_alerts.tuning import (
+    CountTuning,
+    Duration,
+    EvictionTuning,
+    Parameters,
+    ShareTuning,
+    Tuning,
+)
 from kube_resize_exporter.metrics.catalogue import (
     CONTAINER_OOM_TIMESTAMP,
     NAMESPACE_EFFECTIVE_REQUESTS,
     NAMESPACE_REQUEST_GAP,
     POD_LABELS,
     POD_LIMIT_GAP,
+    POD_STUCK,
     WORKLOAD_FINISHED_TIMESTAMP,
     WORKLOAD_LABELS,
-    Metric,
+    WORKLOAD_RECENT_RESIZES,
 )
 from kube_resize_exporter.metrics.promql import Queries
 from kube_resize_exporter.vocabulary import NOT_EFFECTIVE, Direction, Outcome, Resource
@@ -22,6 +31,8 @@ class NotEffective(Alert):
     summary = "Pod resize was reported as done, but the old limit still applies."
     # Longer than frozen data counts as fresh, so that a brief gap stays quiet even then.
     defaults = Tuning(for_=Duration("15m"))
+    metric = POD_LIMIT_GAP
+    about = POD_LABELS
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
         gaps = queries.latest(queries.select(POD_LIMIT_GAP))
@@ -30,32 +41,23 @@ class NotEffective(Alert):
     def description(self, queries: Queries, parameters: Parameters) -> str:
         queries = template.in_own_cluster(queries)
         gaps = queries.latest(queries.select(POD_LIMIT_GAP, **template.own("uid")))
-        each = template.query(f"max by (resource) ({gaps})")
         return (
-            f"The cgroup of pod {template.POD} allows\n"
-            f'{{{{- range $index, $_ := {each} | sortByLabel "resource" }}}}\n'
-            "{{- if $index }} and{{ end }}\n"
-            '{{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} less CPU\n'
-            "{{- else }} {{ humanize1024 .Value }} less memory{{ end }}\n"
-            "{{- end }} than its spec does. "
-            f"{NOT_EFFECTIVE.remedy}"
+            f"The cgroup of pod {template.POD} allows"
+            + template.amounts(gaps, "", "{} less {}", "")
+            + f" than its spec does. {NOT_EFFECTIVE.remedy}"
         )
 
 
-class OomKilledAfterResize(Alert):
+class OomKilledAfterResize(Event):
     name = "KubePodOOMKilledAfterResize"
     summary = "Container was OOM-killed after its memory limit was resized."
-    defaults = events.DEFAULTS
-
-    def expr(self, queries: Queries, parameters: Parameters) -> str:
-        kills = queries.select(CONTAINER_OOM_TIMESTAMP)
-        return events.lately(kills, queries.labels(*POD_LABELS), parameters)
+    metric = CONTAINER_OOM_TIMESTAMP
+    about = POD_LABELS
 
     def description(self, queries: Queries, parameters: Parameters) -> str:
-        queries = template.in_own_cluster(queries)
-        kills = queries.select(CONTAINER_OOM_TIMESTAMP, **template.own("uid"))
+        kills = self.source(template.in_own_cluster(queries), parameters, **template.own("uid"))
         return (
-            template.look_up(events.latest(kills, parameters), "container", "direction")
+            template.look_up(kills, "container", "direction")
             + f"Container {{{{ $container }}}} of pod {template.POD} was OOM-killed "
             + f"{template.DURATION} ago, after a memory limit {{{{ $direction }}}}."
             + template.choose(
@@ -67,24 +69,53 @@ class OomKilledAfterResize(Alert):
         )
 
 
-class EndInEviction(Alert):
+class EndInEviction(Event):
     name = "KubeResizesEndInEviction"
     summary = "Pod was evicted before its resize finished."
-    defaults = events.DEFAULTS
+    defaults = EvictionTuning(threshold=Duration("15m"), keep_firing_for=Duration("0s"))
+    metric = WORKLOAD_FINISHED_TIMESTAMP
+    about = WORKLOAD_LABELS
+
+    def timestamps(self, queries: Queries, **where: str) -> str:
+        return queries.select(self.metric, outcome=Outcome.EVICTED, **where)
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
-        evictions = queries.select(WORKLOAD_FINISHED_TIMESTAMP, outcome=Outcome.EVICTED)
-        return events.lately(evictions, queries.labels(*WORKLOAD_LABELS), parameters)
+        lately = super().expr(queries, parameters)
+        if parameters["minEvictions"] == "1":
+            return lately
+        # Each new value is an eviction, and so is the first unless it is older than the window.
+        seconds = parameters["threshold"]
+        times = f"{self.timestamps(queries)}[{seconds}s]"
+        each = f"changes({times}) + (min_over_time({times}) > bool time() - {seconds})"
+        evictions = queries.total(self.metric, each, *self.about)
+        return f"{lately} and {evictions} >= {parameters['minEvictions']}"
 
     def description(self, queries: Queries, parameters: Parameters) -> str:
-        evictions = template.in_own_cluster(queries).select(
-            WORKLOAD_FINISHED_TIMESTAMP, outcome=Outcome.EVICTED, **template.own(*WORKLOAD_LABELS)
-        )
+        own = template.own(*self.about)
+        evictions = self.source(template.in_own_cluster(queries), parameters, **own)
         return (
-            template.look_up(events.latest(evictions, parameters), "state", "cause")
+            template.look_up(evictions, "state", "cause")
             + f"A pod of {template.WORKLOAD} "
             + f"was evicted {template.DURATION} ago, with its resize in state {{{{ $state }}}}. "
             + "Cause: {{ $cause }}. Remove that cause, or the next resize may end the same way."
+        )
+
+
+class Flapping(Alert):
+    name = "KubeResizeFlapping"
+    summary = "Pod is resized again and again."
+    defaults = CountTuning(threshold=5, severity="info")
+    metric = WORKLOAD_RECENT_RESIZES
+    about = WORKLOAD_LABELS
+
+    def expr(self, queries: Queries, parameters: Parameters) -> str:
+        most = f"max by ({queries.labels(*self.about)}) ({queries.select(self.metric)})"
+        return f"{most} > {parameters['threshold']}"
+
+    def description(self, queries: Queries, parameters: Parameters) -> str:
+        return (
+            f"A pod of {template.WORKLOAD} was resized {{{{ $value }}}} times in the last hour. "
+            "Two controllers may disagree on its size, or one may follow every swing in load."
         )
 
 
@@ -94,18 +125,25 @@ class CapacityHeld(Alert):
     defaults = ShareTuning(
         threshold=0.1, min_cores=1.0, min_gibibytes=1.0, severity="info", for_=Duration("1h")
     )
+    metric = NAMESPACE_REQUEST_GAP
+    about = ("namespace", "resource")
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
-        def total(metric: Metric, **where: str) -> str:
-            series = queries.steady(queries.select(metric, **where))
-            return queries.total(metric, series, "namespace", "resource")
+        def recent(selection: str) -> str:  # So that a restart does not reset the wait.
+            return f"last_over_time({selection}[5m])"
 
-        cpu = total(NAMESPACE_REQUEST_GAP, direction="over", resource=Resource.CPU)
-        memory = total(NAMESPACE_REQUEST_GAP, direction="over", resource=Resource.MEMORY)
-        held = (
-            f"{cpu} >= {parameters['minCores']} or {memory} >= {parameters['minGibibytes']} * 2^30"
-        )
-        return f"({held}) / {total(NAMESPACE_EFFECTIVE_REQUESTS)} > {parameters['threshold']}"
+        def held(resource: Resource) -> str:
+            gap = recent(queries.select(self.metric, direction="over", resource=resource))
+            # A replica shows stuck pods only while their own watch is well.
+            stuck = recent(queries.select(POD_STUCK))
+            fresh = f"{gap} and on ({queries.labels('instance', 'namespace')}) {stuck}"
+            return queries.total(self.metric, fresh, *self.about)
+
+        cpu = f"{held(Resource.CPU)} >= {parameters['minCores']}"
+        memory = f"{held(Resource.MEMORY)} >= {parameters['minGibibytes']} * 2^30"
+        requests = recent(queries.select(NAMESPACE_EFFECTIVE_REQUESTS))
+        reserved = queries.total(NAMESPACE_EFFECTIVE_REQUESTS, requests, *self.about)
+        return f"({cpu} or {memory}) / {reserved} > {parameters['threshold']}"
 
     def description(self, queries: Queries, parameters: Parameters) -> str:
         return (

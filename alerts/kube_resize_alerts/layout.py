@@ -8,7 +8,7 @@ INDENT = "  "
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _MATCHING = r"(?: on \([^)]*\))?(?: group_(?:left|right) \(\))?"
 # Loosest first, so that lines break where the meaning does.
-_OPERATORS = ("or", "and|unless", "[<>]=?|[=!]=", "[-+]", "[*/]")
+_OPERATORS = ("or", "and|unless", "(?:[<>]=?|[=!]=)(?: bool)?", "[-+]", "[*/]")
 
 
 def lay_out(expr: str) -> str:

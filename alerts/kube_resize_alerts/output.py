@@ -44,7 +44,7 @@ class _Dumper(yaml.SafeDumper):
     def represent_dict(self, data: Any) -> yaml.MappingNode:
         node = super().represent_dict(data)
         for key, value in node.value:
-            if key.value in _AS_BLOCKS:
+            if key.value in _AS_BLOCKS or "\n" in value.value:
                 value.style = "|"
         return node
 

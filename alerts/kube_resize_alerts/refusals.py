@@ -1,22 +1,21 @@
 """Alerts on resizes that the API server refused, which never reach a pod."""
 
-from kube_resize_alerts import events, template
+from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
+from kube_resize_alerts.events import Event
 from kube_resize_alerts.tuning import CountTuning, Duration, Parameters
 from kube_resize_exporter.metrics.catalogue import WORKLOAD_LABELS, WORKLOAD_REFUSED_TIMESTAMP
 from kube_resize_exporter.metrics.promql import Queries
 from kube_resize_exporter.vocabulary import REFUSALS
 
 
-class Refused(Alert):
+class Refused(Event):
+    """Only one process hears of each refusal, so any replica's word counts, frozen or gone."""
+
     name = "KubeResizeRefused"
     summary = "API server refused to resize a pod."
-    defaults = events.DEFAULTS
-
-    def expr(self, queries: Queries, parameters: Parameters) -> str:
-        # Only one process hears of each refusal, so any replica's word counts, frozen or gone.
-        by = queries.labels(*WORKLOAD_LABELS, "cause", "initiator")
-        return events.lately(queries.select(WORKLOAD_REFUSED_TIMESTAMP), by, parameters)
+    metric = WORKLOAD_REFUSED_TIMESTAMP
+    about = (*WORKLOAD_LABELS, "cause", "initiator")
 
     def description(self, queries: Queries, parameters: Parameters) -> str:
         advice = {cause.value: f"{why} {remedy}" for cause, (why, remedy) in REFUSALS.items()}
@@ -50,6 +49,9 @@ class Rejected(Alert):
             )
             + " The audit log names the pods."
         )
+
+    def source(self, queries: Queries, parameters: Parameters) -> str:
+        return f"last_over_time({queries.refused_resizes()}[{self.window}])"
 
     def _refusals(self, queries: Queries, *by: str) -> str:
         # API servers are not replicas of one count: each counts the requests that it served.

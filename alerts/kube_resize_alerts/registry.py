@@ -1,6 +1,6 @@
 """Every alert, in the order of the rule file."""
 
-from kube_resize_alerts import health, impact, refusals, waiting
+from kube_resize_alerts import health, impact, objective, refusals, waiting
 from kube_resize_alerts.alert import Alert
 
 ALERTS: tuple[Alert, ...] = (
@@ -12,9 +12,11 @@ ALERTS: tuple[Alert, ...] = (
     impact.NotEffective(),
     impact.OomKilledAfterResize(),
     impact.EndInEviction(),
+    impact.Flapping(),
     impact.CapacityHeld(),
     refusals.Refused(),
     refusals.Rejected(),
+    *objective.BURNS,
     health.Down(),
     health.Stale(),
     health.ShardsMissing(),

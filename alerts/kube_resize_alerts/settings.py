@@ -8,7 +8,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field, structs
 
+from kube_resize_alerts import objective
 from kube_resize_alerts.alert import RUNBOOK_BASE_URL, Alert, Installation, Rule
+from kube_resize_alerts.owner import Owner
+from kube_resize_alerts.profiles import PROFILES, Profile
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.settings_file import SettingsError
 from kube_resize_alerts.tuning import Duration, Tuning
@@ -30,6 +33,22 @@ JOB_SELECTOR_SYNTAX = promql.JOB_SELECTOR_SYNTAX.refusing(*_NO_BACKTICKS)
 SELECTOR_SYNTAX = promql.SELECTOR_SYNTAX.refusing(*_NO_BACKTICKS)
 CLUSTER_LABEL_SYNTAX = promql.CLUSTER_LABEL_SYNTAX.reserving(_ALERT_LABELS)
 LABEL_SYNTAX = promql.LABEL_SYNTAX.reserving(_ALERT_LABELS)
+_TAKEN = "|".join(sorted(_ALERT_LABELS.union(*(alert.about for alert in ALERTS))))
+OWNER_LABEL_SYNTAX = promql.Syntax(
+    "([a-z][-a-z0-9.]*/[a-zA-Z0-9]|[a-zA-Z])([-a-zA-Z0-9_.]*[a-zA-Z0-9])?",
+    "one key of a Kubernetes label that starts with a letter, such as team",
+).refusing(f"^({_TAKEN.replace('_', '[-_./]')})$", "`{}` already has another meaning")
+
+
+def label_syntax(alert: Alert) -> promql.Syntax:
+    return promql.LABEL_SYNTAX.reserving({*_ALERT_LABELS, *alert.about})
+
+
+def exclude_syntax(alert: Alert) -> promql.Syntax:
+    """A matcher for a label that the alert lacks would mute nothing, or everything."""
+    lacking = {*catalogue.LABELS, *_ALERT_LABELS} - {*alert.about}
+    return SELECTOR_SYNTAX.not_matching(lacking, "this alert cannot be excluded by `{}`")
+
 
 _ObjectName = Annotated[str, Meta(pattern=r"\A[a-z0-9]([-.a-z0-9]*[a-z0-9])?\Z", max_length=253)]
 _Section = TypeVar("_Section", bound=Struct)
@@ -46,6 +65,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     apiserver_selector: str = promql.APISERVER_SELECTOR
     cluster_label: str = promql.CLUSTER_LABEL
     labels: dict[str, str] = {}
+    owner_label: str | None = None
+    profile: Profile = Profile.DEFAULT
+    slo: float | None = None
     runbook_base_url: str = RUNBOOK_BASE_URL
     prometheus_rule: ObjectMeta = field(default_factory=ObjectMeta)
     alerts: dict[str, Any] = {}
@@ -56,6 +78,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
         _check("clusterLabel", self.cluster_label, CLUSTER_LABEL_SYNTAX)
         for label in self.labels:
             _check("labels", label, LABEL_SYNTAX.reserving([self.cluster_label]))
+        if self.owner_label is not None:
+            _check("ownerLabel", self.owner_label, OWNER_LABEL_SYNTAX)
+            label = Owner.from_key(self.owner_label).label
+            _check("ownerLabel", label, LABEL_SYNTAX.reserving([self.cluster_label]))
+        if self.slo is not None and not 0 < self.slo < 1:
+            raise SettingsError(f"slo: {self.slo} is not a share between 0 and 1, such as 0.99")
         if not re.fullmatch(r"[^\s{}?#]+", self.runbook_base_url):
             raise SettingsError(f"runbookBaseUrl: {self.runbook_base_url!r} is not a folder's URL")
         _check_spelling(self.alerts, [alert.name for alert in ALERTS], "alert")
@@ -63,11 +91,25 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
             self.tuning(alert)
 
     def tuning(self, alert: Alert) -> Tuning:
-        given = self.alerts.get(alert.name)
+        defaults = alert.defaults.values() | PROFILES[self.profile].get(alert.name, {})
+        if self.slo and alert in objective.BURNS:
+            defaults |= {"enabled": True, "slo": self.slo}
         try:
-            return _convert(given, type(alert.defaults), alert.defaults.values())
+            tuning = _convert(self.alerts.get(alert.name), type(alert.defaults), defaults)
+            for label in tuning.labels:
+                _check("labels", label, label_syntax(alert).reserving([self.cluster_label]))
+            syntax = exclude_syntax(alert)
+            if self.owner:
+                syntax = syntax.not_matching([self.owner.label], "mute a `{}` in Alertmanager")
+            for matchers in tuning.exclusions():
+                _check("exclude", matchers, syntax)
         except SettingsError as error:
             raise SettingsError(f"alerts.{alert.name}: {error}") from error
+        return tuning
+
+    @property
+    def owner(self) -> Owner | None:
+        return Owner.from_key(self.owner_label) if self.owner_label else None
 
     def rules(self) -> list[Rule]:
         installation = Installation(
@@ -77,12 +119,17 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
                 cluster_label=self.cluster_label,
             ),
             labels=self.labels,
+            owner=self.owner,
             runbook_base_url=self.runbook_base_url.rstrip("/"),
         )
-        tunings = ((alert, self.tuning(alert)) for alert in ALERTS)
-        return [
-            alert.rule(installation, each.parameters()) for alert, each in tunings if each.enabled
-        ]
+        rules = []
+        if self.slo or any(self.tuning(burn).enabled for burn in objective.BURNS):
+            rules += objective.recording_rules(installation.queries)
+        for alert in ALERTS:
+            if (tuning := self.tuning(alert)).enabled:
+                exclude = [matchers.strip() for matchers in tuning.exclusions()]
+                rules.append(alert.rule(installation, tuning.parameters(), tuning.labels, exclude))
+        return rules
 
     def without(self, names: Iterable[str]) -> "Settings":
         return structs.replace(self, alerts=self.alerts | {n: {"enabled": False} for n in names})

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from textwrap import indent
 
 from kube_resize_alerts.layout import INDENT, lay_out
@@ -22,18 +21,17 @@ def own(*labels: str) -> dict[str, str]:
     return {label: f"$labels.{label}" for label in labels}
 
 
+def own_cluster(queries: Queries) -> str:
+    return f'{queries.cluster_label}="$labels.{queries.cluster_label}"'
+
+
 def in_own_cluster(queries: Queries) -> Queries:
-    cluster = f'{queries.cluster_label}="$labels.{queries.cluster_label}"'
-    return replace(
-        queries,
-        job_selector=f"{queries.job_selector}, {cluster}",
-        apiserver_selector=f"{queries.apiserver_selector}, {cluster}",
-    )
+    return queries.narrowed(own_cluster(queries))
 
 
 def query(expr: str) -> str:
     """A pipeline that runs `expr`. Label values enter it quoted, so none can alter the query."""
-    spliced = re.sub(r'"(\$labels\.[^"]+)"', r'` (printf "%q" \1) `', lay_out(expr))
+    spliced = re.sub(r'"(\$labels\.[^"]+|\$instance)"', r'` (printf "%q" \1) `', lay_out(expr))
     return f"print `\n{indent(spliced, INDENT)}\n` | query"
 
 
@@ -46,6 +44,20 @@ def look_up(expr: str, *labels: str) -> str:
     assigned = "".join(f"{{{{ ${label} = .Labels.{label} }}}}" for label in labels)
     highest = query(f"topk(1, {expr})")
     return f"{declared}\n{{{{- range {highest} }}}}{assigned}{{{{ end -}}}}\n"
+
+
+def amounts(expr: str, before: str, each: str, after: str) -> str:
+    """Lists the CPU and memory of `expr`, if it has any. `each` has {} for amount and resource."""
+    cpu = each.format("{{ humanize .Value }}", "CPU")
+    memory = each.format("{{ humanize1024 .Value }}", "memory")
+    found = query(f"max by (resource) ({expr})")
+    return (
+        f'\n{{{{- with {found} | sortByLabel "resource" }}}}{before}\n'
+        "{{- range $index, $_ := . }}{{ if $index }} and{{ end }}\n"
+        f'{{{{- if eq .Labels.resource "cpu" }}}} {cpu}\n'
+        f"{{{{- else }}}} {memory}{{{{ end }}}}\n"
+        f"{{{{- end }}}}{after}{{{{ end }}}}"
+    )
 
 
 def choose(variable: str, texts: Mapping[str, str], otherwise: str) -> str:

@@ -29,6 +29,8 @@ class Tuning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rena
     for_: Duration = field(default=Duration("0s"), name="for")
     # Long enough for an exporter to restart, or for a pod to leave a state and come back.
     keep_firing_for: Duration = Duration("5m")
+    labels: dict[str, str] = {}
+    exclude: str | list[str] = []
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-zA-Z0-9_-]+", self.severity):
@@ -43,7 +45,13 @@ class Tuning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rena
         }
 
     def parameters(self) -> Parameters:
-        return {key: str(value) for key, value in self.values().items() if key != "enabled"}
+        values = self.values()
+        if not self.keep_firing_for.seconds:
+            values["keepFiringFor"] = "0s"
+        return {k: str(v) for k, v in values.items() if k not in ("enabled", "labels", "exclude")}
+
+    def exclusions(self) -> list[str]:
+        return [self.exclude] if isinstance(self.exclude, str) else self.exclude
 
 
 class TimeTuning(Tuning, frozen=True, kw_only=True):
@@ -59,6 +67,10 @@ class TimeTuning(Tuning, frozen=True, kw_only=True):
         return {**super().parameters(), "threshold": str(self.threshold.seconds)}
 
 
+class EvictionTuning(TimeTuning, frozen=True, kw_only=True):
+    min_evictions: Annotated[int, Meta(ge=1, le=1000)] = 1
+
+
 class CountTuning(Tuning, frozen=True, kw_only=True):
     threshold: Annotated[int, Meta(ge=0, le=10**9)]
 
@@ -67,3 +79,17 @@ class ShareTuning(Tuning, frozen=True, kw_only=True):
     threshold: Annotated[float, Meta(ge=0, lt=1)]
     min_cores: Amount
     min_gibibytes: Amount
+
+
+class BurnTuning(Tuning, frozen=True, kw_only=True):
+    enabled: bool = False
+    threshold: Annotated[float, Meta(ge=0, le=1e4)]
+    slo: Annotated[float, Meta(gt=0, lt=1)] = 0.99
+    min_missed: Annotated[int, Meta(ge=0, le=10**5)] = 10
+
+    def parameters(self) -> Parameters:
+        # Under a lax SLO, even missing every wait would not reach the burn rate.
+        share = min(1, round(self.threshold * (1 - self.slo), 12))
+        parameters = {**super().parameters(), "share": str(share)}
+        del parameters["threshold"]
+        return parameters

@@ -5,17 +5,9 @@ from dataclasses import dataclass
 from kube_resize_alerts import template
 from kube_resize_alerts.alert import Alert
 from kube_resize_alerts.tuning import Duration, Parameters, TimeTuning
-from kube_resize_exporter.metrics.catalogue import (
-    POD_LABELS,
-    POD_REQUESTED_TIMESTAMP,
-    POD_STATE_TIMESTAMP,
-)
+from kube_resize_exporter.metrics.catalogue import POD_INFO, POD_LABELS, POD_SHORTFALL, POD_STUCK
 from kube_resize_exporter.metrics.promql import Queries
 from kube_resize_exporter.vocabulary import CAUSES, State
-
-# An old resize is `proposed` on each new patch and `in_progress` as it lands. Neither is news.
-SETTLE_SECONDS = 60
-RECENTLY = "[5m]"
 
 
 @dataclass(kw_only=True)
@@ -25,38 +17,36 @@ class Waiting(Alert):
     defaults: TimeTuning
     state: State
     situation: str
-    # Each patch knocks a pod out of some states for seconds, so that they recur but never last.
-    recurs: bool = False
+    # The words that lead up to the pod's shortfall, in a state that has one.
+    shortfall: str = ""
+    metric = POD_STUCK
+    about = POD_LABELS
 
     def expr(self, queries: Queries, parameters: Parameters) -> str:
-        entered = queries.select(POD_STATE_TIMESTAMP, state=self.state)
-        settled = f"{queries.elapsed(entered)} >= {SETTLE_SECONDS}"
-        if self.recurs:
-            settled += f" or changes({entered}{RECENTLY}) > 1"
-
+        age = queries.select(POD_STUCK, state=self.state)
         # Once firing, any age will do: after a restart, the exporter may not know the true one.
-        pod = queries.labels(*POD_LABELS)
-        firing = f'group by ({pod}) (ALERTS{{alertname="{self.name}", alertstate="firing"}})'
-        outstanding = f"group by ({pod}) ({queries.select(POD_REQUESTED_TIMESTAMP)})"
-        threshold = f"0 * {firing} or {parameters['threshold']} * {outstanding}"
-        return f"{queries.age(settled)} > ({threshold})"
+        firing = f'ALERTS{{alertname="{self.name}", alertstate="firing"}}'
+        overdue = f"{age} > {parameters['threshold']}"
+        still = f"{age} and on ({queries.labels('uid')}) {firing}"
+        return f"max by ({queries.labels(*POD_LABELS)}) ({overdue} or {still})"
 
     def description(self, queries: Queries, parameters: Parameters) -> str:
         queries = template.in_own_cluster(queries)
-        entered = queries.select(POD_STATE_TIMESTAMP, state=self.state, **template.own("uid"))
-        # Counted from zero, the time elapsed is highest for the replica with the newest data.
-        freshness = queries.elapsed(f"0 * {entered}")
-        if self.recurs:
-            freshness += f" or 0 * last_over_time({entered}{RECENTLY})"
+        # The age is highest on the replica with the newest data, so that one gives the details.
+        age = queries.select(POD_STUCK, state=self.state, **template.own("uid"))
+        there = {**template.own("uid"), "instance": "$instance"}
+        shortfall = queries.select(POD_SHORTFALL, **there)
         remedies = {
             cause.value: advice.next_step(template.NODE)
             for cause, advice in CAUSES[self.state].items()
         }
         _, most_general = remedies.popitem()
         return (
-            template.look_up(freshness, "cause")
+            template.look_up(age, "cause", "instance")
+            + template.look_up(queries.select(POD_INFO, **there), "initiator")
             + f"Pod {template.POD} has waited {template.DURATION} for a resize {self.situation}. "
-            + "Cause: {{ $cause }}."
+            + 'Initiator: {{ printf "%q" $initiator }}. Cause: {{ $cause }}.'
+            + (self.shortfall and template.amounts(shortfall, f" {self.shortfall}", "{} {}", "."))
             + template.choose("cause", remedies, most_general)
         )
 
@@ -66,7 +56,7 @@ DEFERRED = Waiting(
     summary="Pod resize is waiting for room on its node.",
     defaults=TimeTuning(threshold=Duration("15m")),
     state=State.DEFERRED,
-    recurs=True,
+    shortfall="The node is short of",
     situation="that the kubelet has deferred",
 )
 INFEASIBLE = Waiting(
@@ -74,7 +64,7 @@ INFEASIBLE = Waiting(
     summary="Pod resize cannot be done on its node.",
     defaults=TimeTuning(threshold=Duration("5m")),
     state=State.INFEASIBLE,
-    recurs=True,
+    shortfall="It exceeds the node by",
     situation="that the kubelet finds infeasible",
 )
 FAILING = Waiting(
@@ -82,7 +72,6 @@ FAILING = Waiting(
     summary="Kubelet keeps failing to apply a pod resize.",
     defaults=TimeTuning(threshold=Duration("10m")),
     state=State.ERROR,
-    recurs=True,
     situation="that the kubelet fails to apply",
 )
 STUCK = Waiting(

@@ -10,12 +10,22 @@ route:
   group_interval: 5m
   repeat_interval: 12h
   routes:
+  # `team` comes from `resize-alerts --owner-label team`. Other teams' alerts, and those with
+  # team="unowned", go to on-call.
+  - matchers: [team="payments"]
+    receiver: payments
+  - matchers: [team="search"]
+    receiver: search
   # Alerts on a whole namespace, the API server or the exporter have nothing else in common.
   - matchers: [workload=""]
     group_by: [cluster, namespace, alertname]
 
 # Do not inhibit pod alerts with KubeResizeExporterStale: that would mute the healthy replica too.
 # The rules already disregard a frozen one.
+inhibit_rules:
+- source_matchers: [alertname="KubeResizeObjectiveFastBurn"]
+  target_matchers: [alertname="KubeResizeObjectiveSlowBurn"]
+  equal: [cluster]
 
 receivers:
 # Keep the integration that you use, and give it your own address.
@@ -28,3 +38,9 @@ receivers:
     send_resolved: true
     title: '{{ template "kube-resize.title" . }}'
     text: '{{ template "kube-resize.text" . }}'
+- name: payments
+  webhook_configs:
+  - url: http://127.0.0.1:5002/
+- name: search
+  webhook_configs:
+  - url: http://127.0.0.1:5003/

@@ -161,11 +161,18 @@ prometheusRule:
   additionalLabels: {}
   # Added to every alert.
   alertLabels: {}
+  # The key, among those that the exporter publishes, that alerts carry: see docs/teams.md.
+  ownerLabel: ""
+  # `vpa` fires before VPA evicts a pod.
+  profile: default
+  # Such as 0.99: the share of resizes that should land within the objective. Adds burn-rate alerts.
+  slo: ""
   # Where you publish docs/runbooks.
   runbookBaseUrl: docs/runbooks
   # Each alert's settings, as in docs/alerts.md.
   alerts: {}
   #   KubePodResizeDeferred: {threshold: 1h, severity: critical}
+  #   KubeResizeFlapping: {labels: {channel: tuning}, exclude: ['namespace="batch"']}
   #   KubeResizesRejected: {enabled: false}
 
 # One ConfigMap a dashboard, for Grafana's sidecar.

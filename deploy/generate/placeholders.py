@@ -2,7 +2,10 @@
 
 import json
 
-from kube_resize_alerts.alert import Installation
+from kube_resize_alerts import objective
+from kube_resize_alerts.alert import Alert, Installation
+from kube_resize_alerts.owner import Owner
+from kube_resize_alerts.profiles import PROFILES
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_dashboards import files
 from kube_resize_dashboards.queries import PanelQueries
@@ -21,7 +24,7 @@ _QUERIES = PanelQueries(
 )
 
 
-def alerts() -> list[dict[str, object]]:
+def alerts() -> dict[str, object]:
     installation = Installation(
         queries=Queries(
             job_selector=_QUERIES.job_selector,
@@ -30,15 +33,29 @@ def alerts() -> list[dict[str, object]]:
         ),
         runbook_base_url=_placeholder("runbookBaseUrl"),
     )
-    return [
-        {
-            "defaults": alert.defaults.values(),
-            "rule": alert.rule(
-                installation, {key: _placeholder(key) for key in alert.defaults.parameters()}
-            ),
-        }
-        for alert in ALERTS
-    ]
+    return {
+        "profiles": PROFILES,
+        "records": objective.recording_rules(installation.queries),
+        "alerts": [_alert(alert, installation) for alert in ALERTS],
+    }
+
+
+def _alert(alert: Alert, installation: Installation) -> dict[str, object]:
+    """Its rule, and the parts that only some settings call for."""
+    queries = installation.queries
+    parameters = {key: _placeholder(key) for key in alert.defaults.parameters()}
+    parts: dict[str, object] = {
+        "defaults": alert.defaults.values(),
+        "about": alert.about,
+        "rule": alert.rule(installation, parameters),
+        "exclusion": alert.exclusion(queries, parameters, _placeholder("exclude")),
+    }
+    owner = Owner(_placeholder("ownerLabel"), _placeholder("exportedOwnerLabel"))
+    if "namespace" in alert.about:
+        parts["owner"] = owner.of(alert.name, alert.about, queries, _placeholder("unowned"))
+    if "minEvictions" in parameters:
+        parts["ruleForOne"] = alert.rule(installation, parameters | {"minEvictions": "1"})
+    return parts
 
 
 def dashboards() -> dict[str, str]:

@@ -6,8 +6,10 @@ import msgspec
 from msgspec import structs
 
 from kube_resize_alerts import settings
+from kube_resize_alerts.alert import Alert
+from kube_resize_alerts.profiles import Profile
 from kube_resize_alerts.registry import ALERTS
-from kube_resize_alerts.tuning import Duration, TimeTuning, Tuning
+from kube_resize_alerts.tuning import Duration, TimeTuning
 from kube_resize_exporter.durations import RULE_DURATION, SCRAPE_DURATION
 from kube_resize_exporter.kube.selector import LABEL_KEY
 from kube_resize_exporter.metrics.promql import Syntax
@@ -35,9 +37,15 @@ def _section(properties: dict[str, Schema]) -> Schema:
     return {"type": "object", "additionalProperties": False, "properties": properties}
 
 
-def _tuning(defaults: Tuning) -> Schema:
+def _tuning(alert: Alert) -> Schema:
+    defaults = alert.defaults
     keys = {key.encode_name: _setting(key.type) for key in structs.fields(defaults)}
     keys["severity"] = _text("[a-zA-Z0-9_-]+")
+    keys["labels"] = _STRING_MAP | {"propertyNames": _written_as(settings.label_syntax(alert))}
+    matchers = _written_as(settings.exclude_syntax(alert))
+    keys["exclude"] = {"if": {"type": "array"}, "then": {"items": matchers}, "else": matchers}
+    if "slo" in keys:
+        keys["slo"] = _slo()
     if isinstance(defaults, TimeTuning):
         keys["threshold"] = _text(RULE_DURATION, unless="^[^1-9]*$")
     return _section(keys)
@@ -47,10 +55,15 @@ def _setting(kind: type) -> Schema:
     if kind is Duration:
         return _text(RULE_DURATION) | {"minLength": 1} | _OR_ZERO
     schema = msgspec.json.schema(kind)
-    if schema["type"] == "number":  # `helm --set` passes a fraction as text.
+    if schema.get("type") == "number":  # `helm --set` passes a fraction as text.
         whole = "0" if schema.get("exclusiveMaximum") == 1 else "[0-9]{1,9}"
         return schema | _text(rf"{whole}(\.[0-9]+)?") | {"type": ["number", "string"]}
     return schema
+
+
+def _slo(*, or_empty: bool = False) -> Schema:
+    share = _text(r"0\.[0-9]*[1-9][0-9]*" + "|" * or_empty)
+    return share | {"type": ["number", "string"], "exclusiveMinimum": 0, "exclusiveMaximum": 1}
 
 
 def _written_as(syntax: Syntax, *, or_empty: bool = False) -> Schema:
@@ -102,8 +115,11 @@ _REFINED: dict[str, Schema] = {
     "prometheus.monitor.additionalLabels": _STRING_MAP,
     "prometheusRule.additionalLabels": _STRING_MAP,
     "prometheusRule.alertLabels": _STRING_MAP | {"propertyNames": _LABEL_NAME},
+    "prometheusRule.ownerLabel": _written_as(settings.OWNER_LABEL_SYNTAX, or_empty=True),
+    "prometheusRule.profile": {"enum": list(Profile)},
+    "prometheusRule.slo": _slo(or_empty=True),
     "prometheusRule.runbookBaseUrl": _text(r"[^\s{}?#]+"),
-    "prometheusRule.alerts": _section({alert.name: _tuning(alert.defaults) for alert in ALERTS}),
+    "prometheusRule.alerts": _section({alert.name: _tuning(alert) for alert in ALERTS}),
     **dict.fromkeys(("customLabels", "dashboards.labels", "dashboards.annotations"), _STRING_MAP),
     **dict.fromkeys(("service.annotations", "serviceAccount.annotations"), _STRING_MAP),
     **dict.fromkeys(("startupProbe", "livenessProbe", "readinessProbe"), _KUBERNETES_OBJECT),

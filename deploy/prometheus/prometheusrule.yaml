@@ -10,40 +10,10 @@ spec:
     - alert: KubePodResizeDeferred
       expr: |-
         max by (cluster, namespace, pod, uid, node, workload_type, workload) (
-          (
-            max by (cluster, instance) ((
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              >= on (cluster, shard) group_left ()
-              max by (cluster, shard) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              )
-              - 600
-            ))
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
-          and on (cluster, instance, namespace, pod, uid, node, workload_type, workload)
-          (
-            max by (cluster, instance) (
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-            )
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="deferred"}
-            >= 60
-            or
-            changes(kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="deferred"}[5m])
-            > 1
-          )
-        )
-        >
-        (
-          0 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            ALERTS{alertname="KubePodResizeDeferred", alertstate="firing"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="deferred"} > 900
           or
-          900 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="deferred"}
+          and on (cluster, uid) ALERTS{alertname="KubePodResizeDeferred", alertstate="firing"}
         )
       for: 0s
       keep_firing_for: 5m
@@ -52,19 +22,28 @@ spec:
       annotations:
         summary: Pod resize is waiting for room on its node.
         description: |-
-          {{ $cause := "unknown" }}
+          {{ $cause := "unknown" }}{{ $instance := "unknown" }}
           {{- range print `
             topk(
-              1, max by (cluster, instance) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
-              )
-              - on (cluster, instance) group_right ()
-              0 * kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="deferred", uid=` (printf "%q" $labels.uid) `}
-              or
-              0 * last_over_time(kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="deferred", uid=` (printf "%q" $labels.uid) `}[5m])
+              1, kube_resize_pod_stuck_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="deferred", uid=` (printf "%q" $labels.uid) `}
             )
-          ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
-          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has deferred. Cause: {{ $cause }}.
+          ` | query }}{{ $cause = .Labels.cause }}{{ $instance = .Labels.instance }}{{ end -}}
+          {{ $initiator := "unknown" }}
+          {{- range print `
+            topk(
+              1, kube_resize_pod_info{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query }}{{ $initiator = .Labels.initiator }}{{ end -}}
+          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has deferred. Initiator: {{ printf "%q" $initiator }}. Cause: {{ $cause }}.
+          {{- with print `
+            max by (resource) (
+              kube_resize_pod_shortfall{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query | sortByLabel "resource" }} The node is short of
+          {{- range $index, $_ := . }}{{ if $index }} and{{ end }}
+          {{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} CPU
+          {{- else }} {{ humanize1024 .Value }} memory{{ end }}
+          {{- end }}.{{ end }}
           {{- if eq $cause "insufficient_cpu" }} Free CPU on {{ $labels.node }}.
           {{- else if eq $cause "insufficient_memory" }} Free memory on {{ $labels.node }}.
           {{- else if eq $cause "node_pressure" }} Clear the pressure condition on {{ $labels.node }}.
@@ -73,40 +52,10 @@ spec:
     - alert: KubePodResizeInfeasible
       expr: |-
         max by (cluster, namespace, pod, uid, node, workload_type, workload) (
-          (
-            max by (cluster, instance) ((
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              >= on (cluster, shard) group_left ()
-              max by (cluster, shard) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              )
-              - 600
-            ))
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
-          and on (cluster, instance, namespace, pod, uid, node, workload_type, workload)
-          (
-            max by (cluster, instance) (
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-            )
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="infeasible"}
-            >= 60
-            or
-            changes(kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="infeasible"}[5m])
-            > 1
-          )
-        )
-        >
-        (
-          0 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            ALERTS{alertname="KubePodResizeInfeasible", alertstate="firing"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="infeasible"} > 300
           or
-          300 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="infeasible"}
+          and on (cluster, uid) ALERTS{alertname="KubePodResizeInfeasible", alertstate="firing"}
         )
       for: 0s
       keep_firing_for: 5m
@@ -115,19 +64,28 @@ spec:
       annotations:
         summary: Pod resize cannot be done on its node.
         description: |-
-          {{ $cause := "unknown" }}
+          {{ $cause := "unknown" }}{{ $instance := "unknown" }}
           {{- range print `
             topk(
-              1, max by (cluster, instance) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
-              )
-              - on (cluster, instance) group_right ()
-              0 * kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="infeasible", uid=` (printf "%q" $labels.uid) `}
-              or
-              0 * last_over_time(kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="infeasible", uid=` (printf "%q" $labels.uid) `}[5m])
+              1, kube_resize_pod_stuck_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="infeasible", uid=` (printf "%q" $labels.uid) `}
             )
-          ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
-          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet finds infeasible. Cause: {{ $cause }}.
+          ` | query }}{{ $cause = .Labels.cause }}{{ $instance = .Labels.instance }}{{ end -}}
+          {{ $initiator := "unknown" }}
+          {{- range print `
+            topk(
+              1, kube_resize_pod_info{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query }}{{ $initiator = .Labels.initiator }}{{ end -}}
+          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet finds infeasible. Initiator: {{ printf "%q" $initiator }}. Cause: {{ $cause }}.
+          {{- with print `
+            max by (resource) (
+              kube_resize_pod_shortfall{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query | sortByLabel "resource" }} It exceeds the node by
+          {{- range $index, $_ := . }}{{ if $index }} and{{ end }}
+          {{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} CPU
+          {{- else }} {{ humanize1024 .Value }} memory{{ end }}
+          {{- end }}.{{ end }}
           {{- if eq $cause "exceeds_node_cpu" }} Lower the request, or recreate the pod on a larger node.
           {{- else if eq $cause "exceeds_node_memory" }} Lower the request, or recreate the pod on a larger node.
           {{- else if eq $cause "cpu_manager_static" }} Revert the change, or recreate the pod at the new size.
@@ -139,40 +97,10 @@ spec:
     - alert: KubePodResizeFailing
       expr: |-
         max by (cluster, namespace, pod, uid, node, workload_type, workload) (
-          (
-            max by (cluster, instance) ((
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              >= on (cluster, shard) group_left ()
-              max by (cluster, shard) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              )
-              - 600
-            ))
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
-          and on (cluster, instance, namespace, pod, uid, node, workload_type, workload)
-          (
-            max by (cluster, instance) (
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-            )
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="error"}
-            >= 60
-            or
-            changes(kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="error"}[5m])
-            > 1
-          )
-        )
-        >
-        (
-          0 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            ALERTS{alertname="KubePodResizeFailing", alertstate="firing"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="error"} > 600
           or
-          600 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="error"}
+          and on (cluster, uid) ALERTS{alertname="KubePodResizeFailing", alertstate="firing"}
         )
       for: 0s
       keep_firing_for: 5m
@@ -181,19 +109,19 @@ spec:
       annotations:
         summary: Kubelet keeps failing to apply a pod resize.
         description: |-
-          {{ $cause := "unknown" }}
+          {{ $cause := "unknown" }}{{ $instance := "unknown" }}
           {{- range print `
             topk(
-              1, max by (cluster, instance) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
-              )
-              - on (cluster, instance) group_right ()
-              0 * kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="error", uid=` (printf "%q" $labels.uid) `}
-              or
-              0 * last_over_time(kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="error", uid=` (printf "%q" $labels.uid) `}[5m])
+              1, kube_resize_pod_stuck_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="error", uid=` (printf "%q" $labels.uid) `}
             )
-          ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
-          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet fails to apply. Cause: {{ $cause }}.
+          ` | query }}{{ $cause = .Labels.cause }}{{ $instance = .Labels.instance }}{{ end -}}
+          {{ $initiator := "unknown" }}
+          {{- range print `
+            topk(
+              1, kube_resize_pod_info{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query }}{{ $initiator = .Labels.initiator }}{{ end -}}
+          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet fails to apply. Initiator: {{ printf "%q" $initiator }}. Cause: {{ $cause }}.
           {{- if eq $cause "memory_usage_above_limit" }} Raise the memory limit of the container, or have the application release memory.
           {{- else if eq $cause "unsupported" }} This runtime cannot resize in place. Revert the change, or recreate the pod at the new size.
           {{- else }} Read the kubelet's log on {{ $labels.node }}.{{ end }}
@@ -201,37 +129,10 @@ spec:
     - alert: KubePodResizeStuck
       expr: |-
         max by (cluster, namespace, pod, uid, node, workload_type, workload) (
-          (
-            max by (cluster, instance) ((
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              >= on (cluster, shard) group_left ()
-              max by (cluster, shard) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              )
-              - 600
-            ))
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
-          and on (cluster, instance, namespace, pod, uid, node, workload_type, workload)
-          (
-            max by (cluster, instance) (
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-            )
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="in_progress"}
-            >= 60
-          )
-        )
-        >
-        (
-          0 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            ALERTS{alertname="KubePodResizeStuck", alertstate="firing"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="in_progress"} > 1800
           or
-          1800 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="in_progress"}
+          and on (cluster, uid) ALERTS{alertname="KubePodResizeStuck", alertstate="firing"}
         )
       for: 0s
       keep_firing_for: 5m
@@ -240,17 +141,19 @@ spec:
       annotations:
         summary: Pod resize was admitted and has not finished.
         description: |-
-          {{ $cause := "unknown" }}
+          {{ $cause := "unknown" }}{{ $instance := "unknown" }}
           {{- range print `
             topk(
-              1, max by (cluster, instance) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
-              )
-              - on (cluster, instance) group_right ()
-              0 * kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="in_progress", uid=` (printf "%q" $labels.uid) `}
+              1, kube_resize_pod_stuck_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="in_progress", uid=` (printf "%q" $labels.uid) `}
             )
-          ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
-          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that is still in progress. Cause: {{ $cause }}.
+          ` | query }}{{ $cause = .Labels.cause }}{{ $instance = .Labels.instance }}{{ end -}}
+          {{ $initiator := "unknown" }}
+          {{- range print `
+            topk(
+              1, kube_resize_pod_info{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query }}{{ $initiator = .Labels.initiator }}{{ end -}}
+          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that is still in progress. Initiator: {{ printf "%q" $initiator }}. Cause: {{ $cause }}.
           {{- if eq $cause "fractional_bytes" }} Resize the container to a whole value, in Mi for example.
           {{- else if eq $cause "below_kernel_floor" }} Raise the CPU limit of the container to 10m, or its request to 2m.
           {{- else }} If this lasts, check the container runtime on {{ $labels.node }}.{{ end }}
@@ -258,37 +161,11 @@ spec:
     - alert: KubePodResizeUnacknowledged
       expr: |-
         max by (cluster, namespace, pod, uid, node, workload_type, workload) (
-          (
-            max by (cluster, instance) ((
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              >= on (cluster, shard) group_left ()
-              max by (cluster, shard) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-              )
-              - 600
-            ))
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
-          and on (cluster, instance, namespace, pod, uid, node, workload_type, workload)
-          (
-            max by (cluster, instance) (
-              kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}
-            )
-            - on (cluster, instance) group_right ()
-            kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", state="proposed"}
-            >= 60
-          )
-        )
-        >
-        (
-          0 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            ALERTS{alertname="KubePodResizeUnacknowledged", alertstate="firing"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="proposed"} > 300
           or
-          300 * group by (cluster, namespace, pod, uid, node, workload_type, workload) (
-            kube_resize_pod_requested_timestamp_seconds{job="kube-resize-exporter"}
-          )
+          kube_resize_pod_stuck_seconds{job="kube-resize-exporter", state="proposed"}
+          and on (cluster, uid)
+          ALERTS{alertname="KubePodResizeUnacknowledged", alertstate="firing"}
         )
       for: 0s
       keep_firing_for: 5m
@@ -297,17 +174,19 @@ spec:
       annotations:
         summary: Kubelet has not answered a pod resize.
         description: |-
-          {{ $cause := "unknown" }}
+          {{ $cause := "unknown" }}{{ $instance := "unknown" }}
           {{- range print `
             topk(
-              1, max by (cluster, instance) (
-                kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
-              )
-              - on (cluster, instance) group_right ()
-              0 * kube_resize_pod_state_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="proposed", uid=` (printf "%q" $labels.uid) `}
+              1, kube_resize_pod_stuck_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, state="proposed", uid=` (printf "%q" $labels.uid) `}
             )
-          ` | query }}{{ $cause = .Labels.cause }}{{ end -}}
-          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has not answered. Cause: {{ $cause }}. If this lasts, check that the kubelet on {{ $labels.node }} runs and can resize pods.
+          ` | query }}{{ $cause = .Labels.cause }}{{ $instance = .Labels.instance }}{{ end -}}
+          {{ $initiator := "unknown" }}
+          {{- range print `
+            topk(
+              1, kube_resize_pod_info{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `, instance=` (printf "%q" $instance) `}
+            )
+          ` | query }}{{ $initiator = .Labels.initiator }}{{ end -}}
+          Pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) has waited {{ $value | humanizeDuration }} for a resize that the kubelet has not answered. Initiator: {{ printf "%q" $initiator }}. Cause: {{ $cause }}. If this lasts, check that the kubelet on {{ $labels.node }} runs and can resize pods.
         runbook_url: docs/runbooks/KubePodResizeUnacknowledged.md
     - alert: KubePodResizeNotEffective
       expr: |-
@@ -324,6 +203,13 @@ spec:
             1, last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}[5m])
           )
           <= 600
+          or
+          kube_resize_pod_limit_gap{job="kube-resize-exporter"}
+          and on (cluster, instance, namespace)
+          label_replace(
+            kube_resize_exporter_watch_up{job="kube-resize-exporter", resource="pods"}
+            == 1, "namespace", "$1", "watched_namespace", "(.*)"
+          )
         ))
       for: 15m
       keep_firing_for: 5m
@@ -333,7 +219,7 @@ spec:
         summary: Pod resize was reported as done, but the old limit still applies.
         description: |-
           The cgroup of pod {{ $labels.namespace }}/{{ $labels.pod }} ({{ $labels.workload_type }} {{ $labels.workload }}, on node {{ $labels.node }}) allows
-          {{- range $index, $_ := print `
+          {{- with print `
             max by (resource) ((
               (
                 kube_resize_pod_limit_gap{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `}
@@ -347,12 +233,19 @@ spec:
                 1, last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}[5m])
               )
               <= 600
+              or
+              kube_resize_pod_limit_gap{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, uid=` (printf "%q" $labels.uid) `}
+              and on (cluster, instance, namespace)
+              label_replace(
+                kube_resize_exporter_watch_up{job="kube-resize-exporter", cluster=` (printf "%q" $labels.cluster) `, resource="pods"}
+                == 1, "namespace", "$1", "watched_namespace", "(.*)"
+              )
             ))
           ` | query | sortByLabel "resource" }}
-          {{- if $index }} and{{ end }}
+          {{- range $index, $_ := . }}{{ if $index }} and{{ end }}
           {{- if eq .Labels.resource "cpu" }} {{ humanize .Value }} less CPU
           {{- else }} {{ humanize1024 .Value }} less memory{{ end }}
-          {{- end }} than its spec does. Resize that resource again, by any amount, while the container is running, or recreate the pod at the new size.
+          {{- end }}{{ end }} than its spec does. Resize that resource again, by any amount, while the container is running, or recreate the pod at the new size.
         runbook_url: docs/runbooks/KubePodResizeNotEffective.md
     - alert: KubePodOOMKilledAfterResize
       expr: |-
@@ -361,7 +254,6 @@ spec:
         )
         < 900
       for: 0s
-      keep_firing_for: 0s
       labels:
         severity: warning
       annotations:
@@ -384,7 +276,6 @@ spec:
         )
         < 900
       for: 0s
-      keep_firing_for: 0s
       labels:
         severity: warning
       annotations:
@@ -398,37 +289,47 @@ spec:
           ` | query }}{{ $state = .Labels.state }}{{ $cause = .Labels.cause }}{{ end -}}
           A pod of {{ $labels.workload_type }} {{ $labels.namespace }}/{{ $labels.workload }} was evicted {{ $value | humanizeDuration }} ago, with its resize in state {{ $state }}. Cause: {{ $cause }}. Remove that cause, or the next resize may end the same way.
         runbook_url: docs/runbooks/KubeResizesEndInEviction.md
+    - alert: KubeResizeFlapping
+      expr: |-
+        max by (cluster, namespace, workload_type, workload) (
+          kube_resize_workload_recent_resizes{job="kube-resize-exporter"}
+        )
+        > 5
+      for: 0s
+      keep_firing_for: 5m
+      labels:
+        severity: info
+      annotations:
+        summary: Pod is resized again and again.
+        description: |-
+          A pod of {{ $labels.workload_type }} {{ $labels.namespace }}/{{ $labels.workload }} was resized {{ $value }} times in the last hour. Two controllers may disagree on its size, or one may follow every swing in load.
+        runbook_url: docs/runbooks/KubeResizeFlapping.md
     - alert: KubeResizeCapacityHeld
       expr: |-
         (
           sum by (cluster, namespace, resource) (
-            max by (cluster, shard, namespace, resource, unit, direction) ((
+            max by (cluster, shard, namespace, resource, unit, direction) (
               last_over_time(kube_resize_namespace_request_gap{job="kube-resize-exporter", direction="over", resource="cpu"}[5m])
-              and on (cluster, instance)
-              time() - last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}[5m])
-              <= 600
-            ))
+              and on (cluster, instance, namespace)
+              last_over_time(kube_resize_pod_stuck_seconds{job="kube-resize-exporter"}[5m])
+            )
           )
           >= 1.0
           or
           sum by (cluster, namespace, resource) (
-            max by (cluster, shard, namespace, resource, unit, direction) ((
+            max by (cluster, shard, namespace, resource, unit, direction) (
               last_over_time(kube_resize_namespace_request_gap{job="kube-resize-exporter", direction="over", resource="memory"}[5m])
-              and on (cluster, instance)
-              time() - last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}[5m])
-              <= 600
-            ))
+              and on (cluster, instance, namespace)
+              last_over_time(kube_resize_pod_stuck_seconds{job="kube-resize-exporter"}[5m])
+            )
           )
           >= 1.0 * 2^30
         )
         /
         sum by (cluster, namespace, resource) (
-          max by (cluster, shard, namespace, resource, unit) ((
+          max by (cluster, shard, namespace, resource, unit) (
             last_over_time(kube_resize_namespace_effective_requests{job="kube-resize-exporter"}[5m])
-            and on (cluster, instance)
-            time() - last_over_time(kube_resize_exporter_last_contact_timestamp_seconds{job="kube-resize-exporter", resource="pods"}[5m])
-            <= 600
-          ))
+          )
         )
         > 0.1
       for: 1h
@@ -447,7 +348,6 @@ spec:
         )
         < 900
       for: 0s
-      keep_firing_for: 0s
       labels:
         severity: warning
       annotations:

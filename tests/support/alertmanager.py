@@ -17,7 +17,7 @@ DEBIAN_TEMPLATES = b"/usr/share/prometheus/alertmanager"
 
 
 class Receiver(ThreadingHTTPServer):
-    """Keeps the bodies that are posted to /webhook and to /slack."""
+    """Keeps the bodies that are posted to /slack and to /webhook; those name their receiver."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -52,9 +52,10 @@ class Alertmanager(Process):
 
         config = yaml.safe_load((home / "alertmanager.yaml").read_text())
         config["route"].update(group_wait="1s", group_interval="1s")
-        (on_call,) = config["receivers"]
-        on_call["webhook_configs"][0]["url"] = f"{receiver.url}/webhook"
-        on_call["slack_configs"][0]["api_url_file"] = str(home / "slack-url")
+        for each in config["receivers"]:
+            each["webhook_configs"][0]["url"] = f"{receiver.url}/webhook"
+            for slack in each.get("slack_configs", ()):
+                slack["api_url_file"] = str(home / "slack-url")
         (home / "alertmanager.yaml").write_text(yaml.safe_dump(config))
 
         command = [

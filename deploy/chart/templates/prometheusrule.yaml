@@ -1,19 +1,23 @@
 {{- $values := .Values.prometheusRule }}
 {{- if $values.enabled }}
+{{- $generated := .Files.Get "generated/alerts.json" | fromJson }}
 {{- $rules := list }}
-{{- range $alert := .Files.Get "generated/alerts.json" | fromJsonArray }}
-  {{- $settings := dict "runbookBaseUrl" (trimSuffix "/" $values.runbookBaseUrl) }}
-  {{- range $key, $default := $alert.defaults }}
-    {{- $_ := dig $alert.rule.alert $key $default ($values.alerts | default dict) | set $settings $key }}
-  {{- end }}
-  {{- if kindIs "string" $alert.defaults.threshold }}
-    {{- $_ := include "resize.seconds" $settings.threshold | set $settings "threshold" }}
+{{- $records := $values.slo }}
+{{- range $alert := $generated.alerts }}
+  {{- $name := $alert.rule.alert }}
+  {{- $settings := deepCopy $alert.defaults }}
+  {{- $slo := ternary (dict "enabled" true "slo" $values.slo) dict (and (hasKey $settings "slo") (not (empty $values.slo))) }}
+  {{- range list (dig $values.profile $name dict $generated.profiles) $slo (dig $name dict ($values.alerts | default dict)) }}
+    {{- range $key, $value := . }}{{ $_ := set $settings $key $value }}{{ end }}
   {{- end }}
   {{- if $settings.enabled }}
-    {{- $rule := include "resize.fill" (dict "root" $ "json" (toJson $alert.rule) "settings" $settings) | fromJson }}
-    {{- $_ := merge $rule.labels ($values.alertLabels | default dict) }}
-    {{- $rules = append $rules $rule }}
+    {{- $records = or $records $settings.slo }}
+    {{- $rules = include "resize.alert" (dict "root" $ "alert" $alert "settings" $settings) | fromJson | append $rules }}
   {{- end }}
+{{- end }}
+{{- if $records }}
+  {{- $filled := include "resize.fill" (dict "root" . "json" (toJson $generated.records) "settings" dict) }}
+  {{- $rules = concat (fromJsonArray $filled) $rules }}
 {{- end }}
 {{- if hasKey ($values.alertLabels | default dict) .Values.prometheus.clusterLabel }}
   {{- fail "prometheusRule.alertLabels cannot set the cluster label: use Prometheus's externalLabels" }}

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Self
 
 from kube_resize_exporter.metrics.catalogue import (
     LABELS,
@@ -16,6 +17,7 @@ from kube_resize_exporter.metrics.catalogue import (
     POD_LABELS,
     POD_REQUESTED_TIMESTAMP,
     TOTAL_SHARDS,
+    WATCH_UP,
     Metric,
 )
 
@@ -41,6 +43,12 @@ class Syntax:
 
     def reserving(self, labels: Iterable[str]) -> "Syntax":
         return self.refusing(f"^({'|'.join(sorted(labels))})$", "`{}` already has another meaning")
+
+    def not_matching(self, labels: Iterable[str], reason: str) -> "Syntax":
+        """This, less any selector that has a matcher for one of `labels`."""
+        return self.refusing(
+            f"^{_LEADING_MATCHERS}({'|'.join(sorted(labels))}){_SPACE}[=!]", reason
+        )
 
     def problem(self, text: str) -> str | None:
         if not re.fullmatch(self.pattern, text):
@@ -92,6 +100,14 @@ class Queries:
         """A label list for `by` or `on`."""
         return ", ".join((self.cluster_label, *labels))
 
+    def narrowed(self, matchers: str) -> Self:
+        """These queries, with further matchers on every selector."""
+        return replace(
+            self,
+            job_selector=f"{self.job_selector}, {matchers}",
+            apiserver_selector=f"{self.apiserver_selector}, {matchers}",
+        )
+
     def select(self, metric: Metric, suffix: str = "", /, **where: str | Match) -> str:
         if unknown := where.keys() - {*metric.labels, "instance"}:
             raise ValueError(f"{metric.name} has no label {', '.join(sorted(unknown))}")
@@ -131,7 +147,11 @@ class Queries:
         held = f"last_over_time({gauge}[5m]) unless on ({replica}) {contact}"
         newest = f"topk by ({self.labels('job', 'shard')}) (1, last_over_time({contact}[5m]))"
         fresh = f"time() - {newest} <= {MAX_REPLICA_LAG_SECONDS}"
-        return f"(({gauge} or {held}) and on ({replica}) {fresh})"
+        # The last contact is that of the worst watch. A namespace whose own is well still counts.
+        well = f"{self.select(WATCH_UP, resource='pods')} == 1"
+        own = f'label_replace({well}, "namespace", "$1", "watched_namespace", "(.*)")'
+        watched = f"{gauge} and on ({self.labels('instance', 'namespace')}) {own}"
+        return f"(({gauge} or {held}) and on ({replica}) {fresh} or {watched})"
 
     def elapsed(self, timestamps: str, contact: str = "") -> str:
         """Seconds from each of `timestamps` to its replica's last contact: frozen data cannot age.

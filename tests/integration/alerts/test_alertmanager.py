@@ -7,8 +7,8 @@ from tests.support.process import eventually
 from tests.support.tools import require
 
 
-def alert(name, **labels):
-    texts = {"summary": f"{name} happened.", "description": "Details.", "runbook_url": f"{name}.md"}
+def alert(name, details="Details.", **labels):
+    texts = {"summary": f"{name} happened.", "description": details, "runbook_url": f"{name}.md"}
     return {"labels": {"alertname": name, **labels}, "annotations": texts}
 
 
@@ -29,10 +29,13 @@ def test_each_workload_gets_one_short_message(tmp_path):
                 alert("Held", cluster="eu", namespace="shop"),
                 alert("Down"),
                 alert("Rejected"),
+                alert("KubeResizeObjectiveFastBurn", cluster="eu"),
+                alert("KubeResizeObjectiveSlowBurn", cluster="eu"),
+                alert("Refused", "By <!here>.", namespace="<a>", workload="<b>"),
             ]
         )
         slack = alertmanager.receiver.slack
-        eventually(lambda: len(slack) >= 6)
+        eventually(lambda: len(slack) >= 8)
 
     def text(name):
         return f"{name}: Details.\nRunbook: {name}.md\n"
@@ -45,4 +48,6 @@ def test_each_workload_gets_one_short_message(tmp_path):
         "[FIRING:1] eu: shop: Held happened.": text("Held"),
         "[FIRING:1] Down happened.": text("Down"),
         "[FIRING:1] Rejected happened.": text("Rejected"),
+        "[FIRING:1] eu: KubeResizeObjectiveFastBurn happened.": text("KubeResizeObjectiveFastBurn"),
+        "[FIRING:1] [a>/[b>: Refused happened.": "Refused: By [!here>.\nRunbook: Refused.md\n",
     }

@@ -20,6 +20,24 @@ def own_labels(replica):
     return {"cluster": "eu", "instance": name, "namespace": "monitoring", "pod": name}
 
 
+def monitor(directory, chosen, exporters, alertmanager=None):
+    """A Prometheus that scrapes the exporters, and runs the rules that `chosen` settings give."""
+    (directory / "rules.yaml").write_text(output.rule_file(settings.parse(chosen).rules()))
+    targets = {exporter.address: own_labels(n) for n, exporter in enumerate(exporters)}
+    receivers = [{"static_configs": [{"targets": [alertmanager.address]}]}] if alertmanager else []
+    return Prometheus(
+        directory,
+        scrape_configs=[scrape_job(targets)],
+        rule_files=[str(directory / "rules.yaml")],
+        alerting={"alertmanagers": receivers},
+    )
+
+
+def assert_healthy(prometheus):
+    (group,) = prometheus.api("rules")["groups"]
+    assert {rule["health"] for rule in group["rules"]} == {"ok"}
+
+
 def test_a_stuck_resize_notifies_once_and_resolves_when_it_lands(apiserver, cluster, tmp_path):
     cluster.add_node("node-a")
     stuck = cluster.run_pod("shop", "web-1", "node-a", deployment="web")
@@ -29,24 +47,13 @@ def test_a_stuck_resize_notifies_once_and_resolves_when_it_lands(apiserver, clus
         pod.defer(ago=minutes * 60)
 
     # The default rules, but for the five minutes that this alert lingers.
-    rules = settings.parse({"alerts": {ALERT: {"keepFiringFor": "10s"}}}).rules()
-    (tmp_path / "rules.yaml").write_text(output.rule_file(rules))
+    chosen = {"alerts": {ALERT: {"keepFiringFor": "10s"}}}
 
     with ExitStack() as running:
         serve = ("serve", "--kubeconfig", apiserver.kubeconfig())
         exporters = [running.enter_context(Exporter(tmp_path, *serve)) for _ in range(2)]
         alertmanager = running.enter_context(run_alertmanager(tmp_path))
-        targets = {exporter.address: own_labels(n) for n, exporter in enumerate(exporters)}
-        prometheus = running.enter_context(
-            Prometheus(
-                tmp_path,
-                scrape_configs=[scrape_job(targets)],
-                rule_files=[str(tmp_path / "rules.yaml")],
-                alerting={
-                    "alertmanagers": [{"static_configs": [{"targets": [alertmanager.address]}]}]
-                },
-            )
-        )
+        prometheus = running.enter_context(monitor(tmp_path, chosen, exporters, alertmanager))
         received = alertmanager.receiver
 
         def scraped():
@@ -68,8 +75,7 @@ def test_a_stuck_resize_notifies_once_and_resolves_when_it_lands(apiserver, clus
         stuck.apply()
         eventually(lambda: len(received.webhook) > 1 and len(received.slack) > 1)
 
-        (group,) = prometheus.api("rules")["groups"]
-        assert [rule["health"] for rule in group["rules"]] == ["ok"] * len(rules)
+        assert_healthy(prometheus)
 
         # A counter that began at 1 would hide a namespace's first event from increase().
         young.resize(cpu="64")
@@ -96,11 +102,77 @@ def test_a_stuck_resize_notifies_once_and_resolves_when_it_lands(apiserver, clus
     assert firing["title"] == "[FIRING:1] eu: shop/web: Pod resize is waiting for room on its node."
     assert re.sub(r"2h \d+m \d+s", "2h", firing["text"]) == (
         f"{ALERT}: Pod shop/web-1 (deployment web, on node node-a) has waited 2h for a resize "
-        "that the kubelet has deferred. Cause: insufficient_cpu. "
-        "Free CPU on node-a.\n"
+        'that the kubelet has deferred. Initiator: "kubectl-patch". Cause: insufficient_cpu. '
+        "The node is short of 500m CPU. Free CPU on node-a.\n"
         f"Runbook: docs/runbooks/{ALERT}.md\n"
     )
     assert resolved["text"] == f"Resolved: {ALERT} for web-1\n"
+
+
+def test_each_teams_pods_reach_its_receiver_and_the_rest_on_call(apiserver, cluster, tmp_path):
+    def deferred(namespace, name, **labels):
+        pod = cluster.run_pod(namespace, f"{name}-1", "node-b", deployment=name, labels=labels)
+        pod.resize(cpu="3")
+        pod.defer(ago=3600)
+        return pod
+
+    apiserver.call(
+        "POST", "/api/v1/namespaces", {"metadata": {"name": "find", "labels": {"team": "search"}}}
+    )
+    deferred("find", "index")
+    billing = deferred("find", "billing", team="payments")
+    deferred("attic", "relic")
+
+    serve = ["serve", "--kubeconfig", apiserver.kubeconfig(), "-n", "find,attic"]
+    serve += ["--pod-labels", "team", "--namespace-labels", "team"]
+    chosen = {"ownerLabel": "team", "slo": 0.99}
+    with (
+        Exporter(tmp_path, *serve) as exporter,
+        run_alertmanager(tmp_path) as alertmanager,
+        monitor(tmp_path, chosen, [exporter], alertmanager) as prometheus,
+    ):
+
+        def delivered():
+            return {
+                (sent["receiver"], *map(alert["labels"].get, ("alertname", "workload", "team")))
+                for sent in alertmanager.receiver.webhook
+                for alert in sent["alerts"]
+            }
+
+        eventually(lambda: len(delivered()) >= 3)
+        billing.evict()
+        eventually(lambda: len(delivered()) >= 4)
+        assert_healthy(prometheus)
+
+    assert delivered() == {
+        ("search", ALERT, "index", "search"),
+        ("payments", ALERT, "billing", "payments"),
+        ("on-call", ALERT, "relic", "unowned"),
+        ("payments", "KubeResizesEndInEviction", "billing", "payments"),
+    }
+
+
+def test_losing_one_namespace_does_not_silence_another(apiserver, cluster, tmp_path):
+    token = apiserver.token("monitoring", "tenant")
+    rule = {"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}
+    for namespace in ("a", "b"):
+        pod = cluster.run_pod(namespace, "web-1", "node-c")
+        pod.resize(cpu="3")
+        pod.defer(ago=120)
+        apiserver.grant("monitoring", "tenant", rule, within=namespace)
+
+    serve = ["serve", "--kubeconfig", apiserver.kubeconfig(token), "-n", "a,b"]
+    with Exporter(tmp_path, *serve, "--no-watch-nodes", "--watch-timeout", "2s") as exporter:
+        apiserver.call("DELETE", "/apis/rbac.authorization.k8s.io/v1/namespaces/a/rolebindings")
+        eventually(lambda: exporter.scrape().total("exporter_watch_up") == 1)
+
+        # Neither is overdue yet, and a's age has stopped.
+        ages = [s.value for s in exporter.scrape().samples if s.name == "pod_stuck_seconds"]
+        assert len(ages) == 2
+        chosen = {"alerts": {ALERT: {"threshold": f"{int(max(ages)) + 2}s"}}}
+        with monitor(tmp_path, chosen, [exporter]) as prometheus:
+            firing = eventually(lambda: prometheus.query(f'ALERTS{{alertname="{ALERT}"}}'))
+    assert [labels["namespace"] for labels, _ in firing] == ["b"]
 
 
 def test_the_refusals_that_we_count_are_those_of_a_real_api_server(apiserver, cluster, tmp_path):

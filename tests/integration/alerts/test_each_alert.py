@@ -47,7 +47,7 @@ def test_has_a_runbook_with_a_remedy_for_each_cause(alert):
     if isinstance(alert, Waiting):
         description = alert.description(Queries(), alert.defaults.parameters())
         for advice in CAUSES[alert.state].values():
-            assert advice.remedy.format(node="{{ $labels.node }}") in description
+            assert advice.next_step("{{ $labels.node }}") in description
         assert [cause for cause in CAUSES[alert.state] if f"`{cause}`" not in remedy] == []
     if alert.name == "KubeResizeRefused":
         assert [cause for cause in REFUSALS if f"`{cause}`" not in remedy] == []
@@ -61,10 +61,15 @@ def waiting(name, state, cause, minutes, situation, remedy):
     @case(FIRING, name)
     def lands_after_35_minutes(timeline, name):
         timeline.minutes = 45
-        timeline.exporter().resize((state, cause, range(35)))
+        exporter = timeline.exporter()
+        exporter.resize((state, cause, range(35)))
+        exporter.shortfall(0.9, "cpu")
+        exporter.shortfall(GIB, "memory")
         timeline.expect(name, range(minutes + 1, 40), POD)
         timeline.expect_description(
-            32, f"Pod {WHO} has waited 32m 0s for a resize {situation}. Cause: {cause}. {remedy}"
+            32,
+            f"Pod {WHO} has waited 32m 0s for a resize {situation}. "
+            f'Initiator: "vpa-updater". Cause: {cause}. {remedy}',
         )
 
     @case(NEAR_MISSES, name)
@@ -75,12 +80,13 @@ def waiting(name, state, cause, minutes, situation, remedy):
 waiting(
     "KubePodResizeDeferred",
     *("deferred", "insufficient_memory", 15, "that the kubelet has deferred"),
-    "Free memory on node-a.",
+    "The node is short of 900m CPU and 1Gi memory. Free memory on node-a.",
 )
 waiting(
     "KubePodResizeInfeasible",
-    *("infeasible", "cpu_manager_static", 5, "that the kubelet finds infeasible"),
-    "Revert the change, or recreate the pod at the new size.",
+    *("infeasible", "exceeds_node_memory", 5, "that the kubelet finds infeasible"),
+    "It exceeds the node by 900m CPU and 1Gi memory. "
+    "Lower the request, or recreate the pod on a larger node.",
 )
 waiting(
     "KubePodResizeFailing",
@@ -90,7 +96,7 @@ waiting(
 waiting(
     "KubePodResizeStuck",
     *("in_progress", "fractional_bytes", 30, "that is still in progress"),
-    "Resize to a whole value, in Mi for example.",
+    "Resize the container to a whole value, in Mi for example.",
 )
 waiting(
     "KubePodResizeUnacknowledged",
@@ -159,6 +165,65 @@ def two_pods_of_a_workload_are_evicted(timeline, name):
 @case(NEAR_MISSES, "KubeResizesEndInEviction")
 def a_rollout_deletes_a_resizing_pod(timeline):
     timeline.exporter().finish(3, "deleted")
+
+
+@case(FIRING, "KubeResizeFlapping")
+def a_restarted_replica_and_another_shard_have_seen_fewer(timeline, name):
+    timeline.exporter("a-0", shards=2).flap(lambda minute: minute // 2, range(6, 30))
+    timeline.exporter("b-0", shards=2).flap(3)
+    timeline.exporter("a-1", shard=1, shards=2).flap(4)
+    timeline.expect(name, range(12, 35), WEB, "info")
+    timeline.expect_description(
+        14,
+        "A pod of deployment shop/web was resized 7 times in the last hour. "
+        "Two controllers may disagree on its size, or one may follow every swing in load.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeFlapping")
+def two_pods_are_resized_five_times_each(timeline):
+    for shard in range(2):
+        timeline.exporter(f"exporter-{shard}", shard=shard, shards=2).flap(5)
+
+
+@case(FIRING, "KubeResizeObjectiveFastBurn")
+def a_fifth_miss_for_twenty_minutes(timeline, name):
+    timeline.settings = {"slo": 0.99, "alerts": {"KubeResizeObjectiveSlowBurn": {"enabled": False}}}
+    for replica in range(2):
+        timeline.exporter(f"a-{replica}", shards=2).waits(3, 2, range(20))
+        timeline.exporter(f"b-{replica}", shard=1, shards=2).waits(5, 0, namespace="calm")
+    timeline.expect(name, range(5, 37), {}, "critical")
+    timeline.expect_description(
+        10,
+        "20% of the last 1h's resizes did not land in time, against an SLO of 99%. "
+        "Namespace shop missed the most.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeObjectiveFastBurn")
+def a_handful_of_resizes_all_miss(timeline):
+    timeline.settings = {"slo": 0.99}
+    for replica in range(3):
+        timeline.exporter(f"exporter-{replica}").waits(0, 1, range(5, 13))
+
+
+@case(FIRING, "KubeResizeObjectiveSlowBurn")
+def a_tenth_miss_for_twenty_minutes(timeline, name):
+    timeline.minutes = 100
+    timeline.settings = {"slo": 0.99}
+    timeline.exporter().waits(9, 1, range(20))
+    timeline.expect(name, range(10, 93), {})
+    timeline.expect_description(
+        10,
+        "10% of the last 6h's resizes did not land in time, against an SLO of 99%. "
+        "Namespace shop missed the most.",
+    )
+
+
+@case(NEAR_MISSES, "KubeResizeObjectiveSlowBurn")
+def one_in_twenty_misses(timeline):
+    timeline.settings = {"slo": 0.99}
+    timeline.exporter().waits(19, 1)
 
 
 @case(FIRING, "KubeResizeCapacityHeld")

@@ -2,11 +2,7 @@
 
 import pytest
 
-from kube_resize_exporter.metrics.catalogue import (
-    INFEASIBLE,
-    POD_REQUESTED_TIMESTAMP,
-    POD_STATE_TIMESTAMP,
-)
+from kube_resize_exporter.metrics.catalogue import INFEASIBLE, POD_STUCK, WATCH_UP
 from kube_resize_exporter.vocabulary import NOT_EFFECTIVE
 from tests.integration.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
 
@@ -22,7 +18,7 @@ PROPOSED = ("proposed", "none")
 def waited(age, cause="insufficient_cpu", resource="CPU"):
     return (
         f"Pod shop/web-1 (deployment web, on node node-a) has waited {age} for a resize that the "
-        f"kubelet has deferred. Cause: {cause}. "
+        f'kubelet has deferred. Initiator: "vpa-updater". Cause: {cause}. '
         f"Free {resource} on node-a."
     )
 
@@ -105,6 +101,33 @@ def test_a_frozen_replica_neither_mutes_its_peer_nor_holds_the_alert_for_ever(ti
     timeline.check(tmp_path)
 
 
+def test_when_every_replica_is_frozen_a_pods_alert_gives_way_to_theirs(timeline, tmp_path):
+    for name in ("a", "b"):
+        timeline.exporter(name, frozen=18).resize((*NO_CPU, ALWAYS))
+        timeline.expect(STALE, since(34), {"instance": name, "shard": "0"})
+    timeline.expect(DEFERRED, range(16, 34), POD)
+    timeline.expect_description(28, waited("18m 0s"))
+    timeline.check(tmp_path)
+
+
+def test_losing_one_namespace_does_not_silence_another(timeline, tmp_path):
+    timeline.minutes = 65
+    exporter = timeline.exporter(frozen=2, lost="lost")
+    for namespace, up in (("lost", lambda minute: int(minute < 2)), ("shop", 1)):
+        watch = {"resource": "pods", "watched_namespace": namespace}
+        exporter.serve(WATCH_UP, up, **watch)
+        pod = POD | {"namespace": namespace, "uid": f"in-{namespace}"}
+        exporter.resize((*NO_CPU, ALWAYS), pod=pod)
+        exporter.limit_gap(2**30, pod=pod)
+        exporter.hold(4, of=8, namespace=namespace)
+    timeline.expect(STALE, since(7), {"instance": "exporter-0", "shard": "0"})
+    timeline.expect(DEFERRED, since(16), pod)
+    timeline.expect(GAP, since(15), pod)
+    held = {"namespace": "shop", "resource": "cpu"}
+    timeline.expect("KubeResizeCapacityHeld", since(60), held, "info")
+    timeline.check(tmp_path)
+
+
 def test_a_limit_gap_follows_the_replica_that_is_not_frozen(timeline, tmp_path):
     for exporter in (timeline.exporter("frozen", frozen=12), timeline.exporter("healthy")):
         exporter.limit_gap(2**30, during=range(14), pod=POD | {"uid": "mended-in-time"})
@@ -145,16 +168,15 @@ def test_a_new_state_inherits_the_age(timeline, tmp_path):
 
 def test_a_controller_that_patches_every_minute_cannot_hide_an_error(timeline, tmp_path):
     exporter = timeline.exporter()
-    exporter.serve(POD_REQUESTED_TIMESTAMP, 0, **POD)
     error = {"state": "error", "cause": "memory_usage_above_limit"}
-    in_error = set(range(timeline.minutes)) - {11}
-    exporter.serve(POD_STATE_TIMESTAMP, lambda minute: minute * 60 - 30, in_error, **POD, **error)
-    timeline.expect("KubePodResizeFailing", since(11), POD)
+    # The exporter shows a state that keeps coming back, but only while the pod is in it.
+    exporter.serve(POD_STUCK, lambda minute: minute * 60, range(3, 40, 3), **POD, **error)
+    timeline.expect("KubePodResizeFailing", since(12), POD)
     timeline.expect_description(
-        11,
-        "Pod shop/web-1 (deployment web, on node node-a) has waited 11m 0s for a resize that the "
-        "kubelet fails to apply. Cause: memory_usage_above_limit. "
-        "Raise the limit, or have the application release memory.",
+        12,
+        "Pod shop/web-1 (deployment web, on node node-a) has waited 12m 0s for a resize that the "
+        'kubelet fails to apply. Initiator: "unknown". Cause: memory_usage_above_limit. '
+        "Raise the memory limit of the container, or have the application release memory.",
     )
     timeline.check(tmp_path)
 

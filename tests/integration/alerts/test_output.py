@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
+import yaml
 
-from kube_resize_alerts.registry import ALERTS
 from tests.support.exporter import BIN
 from tests.support.paths import ROOT
 from tests.support.tools import require
@@ -22,10 +22,18 @@ def test_the_committed_output_is_current(name, arguments):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "count"), [([], len(ALERTS)), (["--config", SAMPLE], len(ALERTS) - 1)]
+    "arguments", [[], ["--config", SAMPLE], ["--owner-label=team", "--profile=vpa", "--slo=0.99"]]
 )
-def test_promtool_accepts_the_rules(tmp_path, arguments, count):
+def test_the_oldest_and_the_newest_prometheus_and_vmalert_load_the_rules(tmp_path, arguments):
     rules = tmp_path / "rules.yaml"
     rules.write_bytes(subprocess.check_output([BIN / "resize-alerts", *arguments]))
-    check = [require("promtool"), "check", "rules", "--lint-fatal", rules]
-    assert f"SUCCESS: {count} rules found" in subprocess.check_output(check, text=True)
+    (group,) = yaml.safe_load(rules.read_text())["groups"]
+    for promtool in ("promtool", "promtool-3"):
+        check = [require(promtool), "check", "rules", "--lint-fatal", rules]
+        said = subprocess.check_output(check, text=True)
+        assert f"SUCCESS: {len(group['rules'])} rules found" in said
+
+    vmalert = [require("vmalert"), "-dryRun", f"-rule={rules}"]
+    subprocess.run(vmalert, check=True)
+    rules.write_text(rules.read_text().replace("| query", "| no_such_function"))
+    assert subprocess.run(vmalert).returncode

@@ -3,8 +3,7 @@
 import json
 import math
 import subprocess
-
-import yaml
+from dataclasses import replace
 
 from kube_resize_alerts import output, settings
 from kube_resize_exporter.metrics import catalogue
@@ -27,6 +26,10 @@ def _series_name(labels):
         )
         + "}"
     )
+
+
+def _measured(resource):
+    return {"resource": resource, "unit": "core" if resource == "cpu" else "byte"}
 
 
 class Timeline:
@@ -62,7 +65,7 @@ class Timeline:
     def check(self, directory):
         rules = settings.parse(self.settings).rules()
         (directory / "rules.yaml").write_text(output.rule_file(rules))
-        annotations = {rule["alert"]: rule["annotations"] for rule in rules}
+        annotations = {rule.get("alert"): rule.get("annotations") for rule in rules}
         test = {
             "interval": "1m",
             "input_series": [
@@ -86,7 +89,7 @@ class Timeline:
             ],
         }
         suite = {"rule_files": ["rules.yaml"], "evaluation_interval": "1m", "tests": [test]}
-        (directory / "test.yaml").write_text(yaml.safe_dump(suite))
+        (directory / "test.yaml").write_text(json.dumps(suite, ensure_ascii=False))
         command = [require("promtool"), "test", "rules", directory / "test.yaml"]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -110,10 +113,14 @@ class Timeline:
 class Exporter:
     """One replica, scraped with `honor_labels` and the target labels that the operator adds.
 
-    From the minute `frozen`, it goes on serving what it knew then.
+    From the minute `frozen`, it goes on serving what it knew then. With `lost`, only the watch of
+    that namespace is frozen, and with it the time of last contact.
     """
 
-    def __init__(self, timeline, name, shard=0, shards=1, down=(), frozen=math.inf, **target):
+    def __init__(
+        self, timeline, name, shard=0, shards=1, down=(), frozen=math.inf, lost=None, **target
+    ):
+        self.lost = lost
         self.timeline = timeline
         self.shard = str(shard)
         self.down = down
@@ -130,38 +137,57 @@ class Exporter:
         assert labels.keys() == set(metric.labels)
 
         def sample(minute):
-            known = min(minute, self.frozen)
-            if minute in self.down or known not in during:
+            well = self.lost and labels.get("namespace", self.lost) != self.lost
+            known = minute if well else min(minute, self.frozen)
+            withheld = metric is catalogue.POD_STUCK and minute - known > 10
+            if minute in self.down or known not in during or withheld:
                 return None
             return value(known) if callable(value) else value
 
         self.timeline.add({"__name__": metric.name, **self.target, **labels}, sample)
 
-    def resize(self, *stays, requested=0, pod=POD):
-        """Each stay is (state, cause, minutes); a state that goes on keeps its time of entry."""
+    def resize(self, *stays, requested=0, pod=POD, initiator="vpa-updater"):
+        """Each stay is (state, cause, minutes). A state shows once it has lasted a minute."""
 
         def stay_at(minute):
             return next((stay[:2] for stay in stays if minute in stay[2]), (None, None))
 
-        def entered(minute):
-            while minute and stay_at(minute - 1)[0] == stay_at(minute)[0]:
-                minute -= 1
-            return minute * 60 if minute else min(requested, 0) * 60
+        def has_lasted(minute):
+            return stay_at(minute - 1)[0] == stay_at(minute)[0] if minute else requested < 0
 
-        def minutes_of(*wanted):
-            return [m for m in range(self.timeline.minutes) if stay_at(m) in wanted]
+        def age(minute):
+            return (minute - requested) * 60
 
-        kinds = {stay[:2] for stay in stays}
-        self.serve(catalogue.POD_REQUESTED_TIMESTAMP, requested * 60, minutes_of(*kinds), **pod)
-        for state, cause in kinds:
-            during = minutes_of((state, cause))
-            self.serve(
-                catalogue.POD_STATE_TIMESTAMP, entered, during, **pod, state=state, cause=cause
-            )
+        minutes = range(self.timeline.minutes)
+        outstanding = [m for m in minutes if stay_at(m)[0]]
+        info = {"qos_class": "Burstable", "initiator": initiator}
+        self.serve(catalogue.POD_INFO, 1, outstanding, **pod, **info)
+        for state, cause in {stay[:2] for stay in stays}:
+            during = [m for m in minutes if stay_at(m) == (state, cause) and has_lasted(m)]
+            self.serve(catalogue.POD_STUCK, age, during, **pod, state=state, cause=cause)
+
+    def shortfall(self, amount, resource, during=ALWAYS):
+        self.serve(catalogue.POD_SHORTFALL, amount, during, **POD, **_measured(resource))
+
+    def owner(self, team, during=ALWAYS, of=WEB, label="label_team"):
+        metric = catalogue.WORKLOAD_OWNER if "workload" in of else catalogue.NAMESPACE_OWNER
+        metric = replace(metric, labels=(*metric.labels, label))
+        self.serve(metric, 1, during, **of, **{label: team})
+
+    def flap(self, resizes, during=ALWAYS):
+        self.serve(catalogue.WORKLOAD_RECENT_RESIZES, resizes, during, **WEB)
+
+    def waits(self, met, missed, during=ALWAYS, namespace="shop"):
+        """So many of each a minute; `missed` only `during`."""
+
+        def missed_by(minute):
+            return int(missed * sum(m in during for m in range(minute)))
+
+        for result, total in (("met", lambda minute: met * minute), ("missed", missed_by)):
+            self.serve(catalogue.OBJECTIVE, total, namespace=namespace, result=result)
 
     def limit_gap(self, amount, resource="memory", during=ALWAYS, pod=POD):
-        unit = "core" if resource == "cpu" else "byte"
-        self.serve(catalogue.POD_LIMIT_GAP, amount, during, **pod, resource=resource, unit=unit)
+        self.serve(catalogue.POD_LIMIT_GAP, amount, during, **pod, **_measured(resource))
 
     def oom_kill(self, minute, container="app", direction="decrease", until=None):
         details = {"container": container, "direction": direction}
@@ -172,14 +198,24 @@ class Exporter:
         end = {"outcome": outcome, "state": state, "cause": cause}
         self.serve(catalogue.WORKLOAD_FINISHED_TIMESTAMP, minute * 60, since(minute), **WEB, **end)
 
+    def evict(self, *minutes, cause="insufficient_cpu", until=None):
+        def latest(now):
+            return 60 * max(minute for minute in minutes if minute <= now)
+
+        end = {"outcome": "evicted", "state": "deferred", "cause": cause}
+        kept = range(minutes[0], until or minutes[-1] + 60)
+        self.serve(catalogue.WORKLOAD_FINISHED_TIMESTAMP, latest, kept, **WEB, **end)
+
     def refuse(self, minute, cause="quota", initiator="vpa-updater", until=None):
         kept = range(minute, until or minute + 60)
         details = {"cause": cause, "initiator": initiator}
         self.serve(catalogue.WORKLOAD_REFUSED_TIMESTAMP, minute * 60, kept, **WEB, **details)
 
     def hold(self, held, of, resource="cpu", namespace="shop", direction="over", during=ALWAYS):
-        unit = "core" if resource == "cpu" else "byte"
-        labels = {"namespace": namespace, "resource": resource, "unit": unit}
+        labels = {"namespace": namespace, **_measured(resource)}
+        # The pods that hold it, each too young for an alert of its own.
+        pod = POD | {"namespace": namespace, "uid": f"holds-{resource}-in-{namespace}"}
+        self.serve(catalogue.POD_STUCK, 60, during, **pod, state="in_progress", cause="none")
         self.serve(catalogue.NAMESPACE_EFFECTIVE_REQUESTS, of, **labels)
         self.serve(
             catalogue.NAMESPACE_REQUEST_GAP,

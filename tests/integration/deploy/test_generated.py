@@ -23,6 +23,22 @@ ALERTS = {
     "KubeResizesRejected": {"threshold": 0},
     "KubeResizeExporterTruncated": {"enabled": False},
 }
+TEAMS = {
+    "ownerLabel": "example.com/costCentre",
+    "profile": "vpa",
+    "slo": 0.999,
+    "alerts": {
+        "KubePodResizeDeferred": {"exclude": ['namespace="a"', ' pod=~"b\\\\d", env!="<c>" ']},
+        "KubePodResizeFailing": {"threshold": "3m", "keepFiringFor": "0h0m"},
+        "KubePodResizeStuck": {"labels": {"example_com_cost": "a", "tier": ""}, "keepFiringFor": 0},
+        "KubeResizesEndInEviction": {"exclude": 'workload="a"'},
+        "KubeResizeFlapping": {"labels": {"example_com_costCentre": "tuning"}},
+        "KubeResizeExporterDown": {"exclude": 'cluster="lab"'},
+        "KubeResizeObjectiveFastBurn": {"slo": 0.9, "minMissed": 0},
+    },
+}
+UNOWNED = {"example_com_costCentre": "platform", "tier": "1", "cause": "resize"}
+ONE_BURN = {"ownerLabel": "team", "alerts": {"KubeResizeObjectiveSlowBurn": {"enabled": True}}}
 RUNBOOKS = "https://git.example.com/runbooks/"
 LABELS = {"team": "{{ $labels.namespace }}"}
 
@@ -38,7 +54,8 @@ def comparable(rule_file):
     (group,) = rule_file["groups"]
     for rule in group["rules"]:
         rule["expr"] = "".join(rule["expr"].replace(".0 ", " ").replace(".0\n", " ").split())
-        rule["annotations"]["description"] = "".join(rule["annotations"]["description"].split())
+        for section in ("labels", "annotations"):
+            rule[section] = {k: "".join(text.split()) for k, text in rule.get(section, {}).items()}
     return group
 
 
@@ -53,6 +70,8 @@ def comparable(rule_file):
             {"alerts": ALERTS, "runbookBaseUrl": RUNBOOKS, "labels": LABELS, **SELECTORS},
             id="tuned",
         ),
+        pytest.param({}, TEAMS | {"alertLabels": UNOWNED}, TEAMS | {"labels": UNOWNED}, id="teams"),
+        pytest.param({}, ONE_BURN, ONE_BURN, id="one burn rate"),
     ],
 )
 def test_rules(tmp_path, prometheus, rule, settings):
@@ -60,7 +79,8 @@ def test_rules(tmp_path, prometheus, rule, settings):
     rendered = objects.one("PrometheusRule")["spec"]
     (tmp_path / "rules.yaml").write_text(yaml.safe_dump(rendered))
     run(require("promtool"), "check", "rules", "--lint-fatal", tmp_path / "rules.yaml")
-    description = rendered["groups"][0]["rules"][0]["annotations"]["description"]
+    first = next(rule for rule in rendered["groups"][0]["rules"] if "alert" in rule)
+    description = first["annotations"]["description"]
     assert "Pod {{ $labels.namespace }}/{{ $labels.pod }} (" in description
 
     (tmp_path / "settings.json").write_text(json.dumps(settings))

@@ -37,13 +37,28 @@ def run(*command):
         ("for", 0, True),
         ("for", 5, False),
         ("for", "", False),
+        ("exclude", 'namespace="a", workload!~"b,state=c"', True),
+        ("exclude", ['namespace="a"', 'namespace="a", state="b"'], False),
+        ("exclude", 'namespace="a" , team="b"', False),
+        ("exclude", "sandbox", False),
+        ("labels", {"pod": "a"}, False),
+        ("labels", {"cluster": "a"}, False),
+        ("ownerLabel", "workload-type", False),
+        ("ownerLabel", "cluster", False),
+        ("ownerLabel", "team,tier", False),
+        ("slo", "0.9", True),
+        ("slo", 1, False),
     ],
 )
 def test_one_verdict(tmp_path, key, value, accepted):
     shared = {key: value} if key in FLAGS else {}
-    alerts = {} if shared else {"KubePodOOMKilledAfterResize": {key: value}}
-    (tmp_path / "settings.json").write_text(json.dumps({**shared, "alerts": alerts}))
-    values = {"prometheus": shared, "prometheusRule": {"enabled": True, "alerts": alerts}}
+    rule = {"ownerLabel": "team"}
+    if key in ("ownerLabel", "slo"):
+        rule[key] = value
+    elif not shared:
+        rule["alerts"] = {"KubePodOOMKilledAfterResize": {key: value}}
+    (tmp_path / "settings.json").write_text(json.dumps(shared | rule))
+    values = {"prometheus": shared, "prometheusRule": {"enabled": True, **rule}}
 
     printed = run(BIN / "resize-alerts", "--config", tmp_path / "settings.json")
     rendered = helm("template", CHART, values=values)

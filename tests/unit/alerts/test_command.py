@@ -7,7 +7,7 @@ import sys
 import pytest
 import yaml
 
-from kube_resize_alerts import cli
+from kube_resize_alerts import cli, objective
 from tests.support.paths import ROOT
 
 SAMPLE = ROOT / "tests/released/0.1.0/settings.yaml"
@@ -51,7 +51,7 @@ def test_a_settings_file_of_release_0_1_still_means_the_same(run):
     rules = rules_of(run("--config", SAMPLE))
 
     deferred = rules["KubePodResizeDeferred"]
-    assert (deferred["for"], deferred["keep_firing_for"]) == ("2m", "0s")
+    assert (deferred["for"], deferred.get("keep_firing_for")) == ("2m", None)
     assert deferred["labels"] == {"severity": "critical", "team": "équipe-plateforme"}
     runbook = "https://wiki.example.com/runbooks/KubePodResizeDeferred.md"
     assert deferred["annotations"]["runbook_url"] == runbook
@@ -59,10 +59,10 @@ def test_a_settings_file_of_release_0_1_still_means_the_same(run):
     assert rules["KubeResizeExporterDown"]["for"] == "30m"
     assert rules["KubeResizeCapacityHeld"]["labels"]["severity"] == "info"
     for alert, *parts in [
-        ("KubePodResizeDeferred", " 5400 * ", 'job="resize", env=~"prod|staging"', "k8s_cluster"),
-        ("KubePodResizeInfeasible", " 90 * "),
-        ("KubePodResizeFailing", " 86400 * "),
-        ("KubePodResizeStuck", " 1800 * "),
+        ("KubePodResizeDeferred", "> 5400\n", 'job="resize", env=~"prod|staging"', "k8s_cluster"),
+        ("KubePodResizeInfeasible", "> 90\n"),
+        ("KubePodResizeFailing", "> 86400\n"),
+        ("KubePodResizeStuck", "> 1800\n"),
         ("KubePodOOMKilledAfterResize", "[1800s]", "< 1800"),
         ("KubeResizesEndInEviction", "[7200s]", "< 7200"),
         ("KubeResizeCapacityHeld", "> 0.25", ">= 0.5", ">= 16.0 * 2^30"),
@@ -106,6 +106,33 @@ def test_flags_take_precedence_over_the_file(run):
     assert rejected["labels"].keys() == {"severity", "team", "query"}
     assert rejected["labels"]["query"] == "a=b"
     assert rejected["annotations"]["runbook_url"] == "https://example.com/KubeResizesRejected.md"
+
+
+def test_a_profile_changes_only_the_defaults_that_the_file_leaves(run, saved):
+    path = saved("alerts: {KubePodResizeFailing: {threshold: 3m}}")
+    rules = rules_of(run("--profile=vpa", "--config", path))
+    assert "> 120\n" in rules["KubePodResizeDeferred"]["expr"]
+    assert "> 180\n" in rules["KubePodResizeFailing"]["expr"]
+    assert rules["KubePodResizeStuck"] == rules_of(run())["KubePodResizeStuck"]
+
+
+def test_an_slo_adds_its_records_and_alerts(run):
+    def names(*flags):
+        (group,) = yaml.load(run(*flags).stdout, yaml.CSafeLoader)["groups"]
+        return {rule.get("alert") or rule["record"] for rule in group["rules"]}
+
+    added = names("--slo=0.99", "--disable=KubeResizeObjectiveSlowBurn") - names()
+    assert added == {"KubeResizeObjectiveFastBurn"} | {
+        record + window
+        for record in (objective.WAITS, objective.MISSED_SHARE)
+        for window in ("5m", "30m", "1h", "6h")
+    }
+
+
+@pytest.mark.parametrize("zero", ["0", "0s", "0h0m"])
+def test_an_alert_that_does_not_linger_has_no_key_for_it(run, saved, zero):
+    path = saved(f"alerts: {{KubePodResizeStuck: {{keepFiringFor: {zero}}}}}")
+    assert "keep_firing_for" not in rules_of(run("--config", path))["KubePodResizeStuck"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -152,6 +179,12 @@ def test_what_is_left_empty_keeps_its_default(run, saved, text):
         ("alerts: {KubeResizeCapacityHeld: {threshold: 10}}", "`threshold`"),
         ("alerts: {KubeResizeCapacityHeld: {minCores: .nan}}", "`minCores`"),
         ("alerts: {KubeResizesRejected: {threshold: -1}}", "`threshold`"),
+        ("alerts: {KubePodResizeStuck: {exclude: sandbox}}", "Stuck: exclude: 'sandbox' is not"),
+        ("alerts: {KubePodResizeStuck: {exclude: ['']}}", "exclude: '' is not"),
+        ("alerts: {KubeResizeFlapping: {exclude: 'pod!=\"a\"'}}", "cannot be excluded by `pod`"),
+        ("alerts: {KubeResizeRefused: {labels: {cause: a}}}", "`cause` already has another"),
+        ("alerts: {KubeResizesEndInEviction: {minEvictions: 0}}", "`minEvictions`"),
+        ("profile: hpa", "profile"),
         ("alerts: {}\nalerts: {}", "`alerts` is given twice"),
         ('{"labels": {}, "labels": {}}', "`labels` is given twice"),
         ("labels: {a: b}\n\tc: d", "line 2"),
@@ -190,6 +223,13 @@ def test_a_bad_file_is_refused_in_one_line(run, saved, content, cause):
         ("--label=cluster=prod", "`cluster` already has another meaning"),
         ("--label=__name__=a", "not a label name"),
         ("--runbook-base-url=https://example.com/{{", "runbookBaseUrl"),
+        ("--owner-label=", "ownerLabel"),
+        ("--owner-label=team,tier", "not one key"),
+        ("--owner-label=workload.type", "`workload.type` already has another meaning"),
+        ("--owner-label=cluster", "`cluster` already has another meaning"),
+        ("--slo=99", "such as 0.99"),
+        ("--slo=nan", "such as 0.99"),
+        ("--slo=0", "such as 0.99"),
         ("--disable=Stuck", "unknown alert `Stuck`"),
         ("--format=json", "'json' is not one of"),
         ("--job-selectr=a", "--job-selectr"),

@@ -8,8 +8,9 @@ import yaml
 
 from kube_resize_alerts import settings
 from kube_resize_alerts.alert import Installation
-from kube_resize_alerts.layout import lay_out
+from kube_resize_alerts.layout import WIDTH, lay_out
 from kube_resize_alerts.registry import ALERTS
+from kube_resize_alerts.waiting import Waiting
 from kube_resize_exporter.metrics.catalogue import METRICS
 from kube_resize_exporter.metrics.promql import Queries
 from tests.support.paths import ROOT
@@ -24,7 +25,7 @@ each_alert = pytest.mark.parametrize("alert", ALERTS, ids=lambda alert: alert.na
 def test_layout_changes_no_meaning(alert, selector):
     queries = Queries(job_selector=selector, apiserver_selector=selector)
     expr = alert.expr(queries, alert.defaults.parameters())
-    assert "\n" in lay_out(expr)
+    assert "\n" in lay_out(expr) or len(expr) <= WIDTH
     assert str(promql_parser.parse(lay_out(expr))) == str(promql_parser.parse(expr))
 
 
@@ -32,7 +33,11 @@ def test_layout_changes_no_meaning(alert, selector):
 def test_a_rule_built_from_placeholders_fills_in_to_the_real_one(alert):
     shared = {"jobSelector": 'job="a"', "apiserverSelector": 'job="b"', "clusterLabel": "site"}
     shared["runbookBaseUrl"] = "https://example.com"
-    values = shared | alert.defaults.parameters()
+    # The chart leaves out by itself what the two defaults would.
+    changed = {"enabled": True, "keepFiringFor": "1m"}
+    changed |= {"minEvictions": 2} if "minEvictions" in alert.defaults.values() else {}
+    tuning = settings.parse({"alerts": {alert.name: changed}}).tuning(alert)
+    values = shared | tuning.parameters()
     queries = Queries(
         job_selector="__jobSelector__",
         apiserver_selector="__apiserverSelector__",
@@ -42,7 +47,9 @@ def test_a_rule_built_from_placeholders_fills_in_to_the_real_one(alert):
         Installation(queries=queries, runbook_base_url="__runbookBaseUrl__"),
         {key: f"__{key}__" for key in alert.defaults.parameters()},
     )
-    (real,) = (rule for rule in settings.parse(shared).rules() if rule["alert"] == alert.name)
+    tuned = {"alerts": {alert.name: changed}}
+    rules = settings.parse(shared | tuned).rules()
+    (real,) = (rule for rule in rules if rule.get("alert") == alert.name)
 
     def unspaced(rule):
         return re.sub(r"\\n|\s", "", str(rule))
@@ -55,6 +62,11 @@ def test_a_rule_built_from_placeholders_fills_in_to_the_real_one(alert):
     ) == unspaced(real)
 
 
+def test_a_pod_alert_reads_at_a_glance():
+    exprs = [a.expr(Queries(), a.defaults.parameters()) for a in ALERTS if isinstance(a, Waiting)]
+    assert max(map(len, exprs)) < 340
+
+
 @each_alert
 def test_the_manual_gives_the_defaults(alert):
     (row,) = re.findall(rf"^\| \[{alert.name}\].*", MANUAL.read_text(), re.MULTILINE)
@@ -65,7 +77,7 @@ def test_the_manual_gives_the_defaults(alert):
 
 def test_the_runbooks_name_real_metrics_in_valid_queries():
     text = "".join(path.read_text() for path in MANUAL.with_name("runbooks").iterdir())
-    named = set(re.findall(r"kube_resize_\w+", text))
+    named = set(re.findall(r"(?<!:)kube_resize_\w+", text))
     assert named
     assert named - {metric.name for metric in METRICS} == set()
     for block in re.findall(r"(?s)```promql\n(.*?)```", text):
@@ -75,4 +87,5 @@ def test_the_runbooks_name_real_metrics_in_valid_queries():
 
 def test_the_manuals_example_is_valid():
     example = re.search(r"(?s)## Settings.*?```yaml\n(.*?)```", MANUAL.read_text())[1]
-    assert len(settings.parse(yaml.safe_load(example)).rules()) == len(ALERTS) - 1
+    rules = settings.parse(yaml.safe_load(example)).rules()
+    assert sum("alert" in rule for rule in rules) == len(ALERTS) - 1

@@ -1,0 +1,193 @@
+"""Owners, exclusions, the VPA profile and the SLO."""
+
+import pytest
+
+from tests.integration.alerts.timeline import ALWAYS, POD, WEB, Timeline, since
+
+DEFERRED = "KubePodResizeDeferred"
+GAP = "KubePodResizeNotEffective"
+EVICTED = "KubeResizesEndInEviction"
+HELD = "KubeResizeCapacityHeld"
+NO_CPU = ("deferred", "insufficient_cpu")
+SHOP = {"namespace": "shop"}
+CART = POD | {"workload": "cart", "pod": "cart-1", "uid": "uid-2"}
+LAB = POD | {"namespace": "lab", "uid": "uid-3"}
+REFUSAL = WEB | {"cause": "quota", "initiator": "vpa-updater"}
+
+
+@pytest.fixture
+def timeline():
+    timeline = Timeline()
+    timeline.settings = {"ownerLabel": "team"}
+    return timeline
+
+
+def raise_each_kind(exporter):
+    """Returns each alert as `expect` takes it."""
+    exporter.timeline.minutes = 62
+    exporter.resize((*NO_CPU, ALWAYS))
+    exporter.limit_gap(2**30)
+    exporter.oom_kill(2)
+    exporter.evict(2)
+    exporter.refuse(2)
+    exporter.flap(9)
+    exporter.hold(4, of=8)
+    return [
+        (DEFERRED, since(16), POD, "warning"),
+        (GAP, since(15), POD, "warning"),
+        ("KubePodOOMKilledAfterResize", range(2, 17), POD, "warning"),
+        (EVICTED, range(2, 17), WEB, "warning"),
+        ("KubeResizeRefused", range(2, 17), REFUSAL, "warning"),
+        ("KubeResizeFlapping", ALWAYS, WEB, "info"),
+        (HELD, since(60), SHOP | {"resource": "cpu"}, "info"),
+    ]
+
+
+def test_the_owner_is_the_pods_or_else_its_namespaces(timeline, tmp_path):
+    # The exporter's own team, which Prometheus puts on every series, owns nothing.
+    exporter = timeline.exporter(team="monitoring")
+    exporter.owner("web")
+    exporter.owner("", of=WEB | {"workload": "cart"})
+    exporter.owner("retail", of=SHOP)
+    for name, during, labels, severity in raise_each_kind(exporter):
+        team = "retail" if name == HELD else "web"
+        timeline.expect(name, during, labels | {"team": team}, severity)
+    for pod, owner in ((CART, {"team": "retail"}), (LAB, {"team": "unowned"})):
+        exporter.resize((*NO_CPU, ALWAYS), pod=pod)
+        timeline.expect(DEFERRED, since(16), pod | owner)
+    timeline.check(tmp_path)
+
+
+def test_an_owner_is_looked_for_in_the_alerts_own_cluster(timeline, tmp_path):
+    timeline.settings = {"ownerLabel": "example.com/costCentre"}
+    for cluster, owner in (("eu", "b"), ("us", 'a"}} {{ é'), ("lab", "")):
+        exporter = timeline.exporter(cluster=cluster)
+        exporter.resize((*NO_CPU, ALWAYS))
+        exporter.owner(owner, label="label_example_com_cost_centre")
+        owned = {"example_com_costCentre": owner or "unowned"}
+        timeline.expect(DEFERRED, since(16), POD | {"cluster": cluster} | owned)
+    timeline.check(tmp_path)
+
+
+def test_replicas_and_shards_that_disagree_on_the_owner_give_one_alert(timeline, tmp_path):
+    for replica, shard, team in (("a-0", 0, "red"), ("b-0", 0, "blue"), ("a-1", 1, "green")):
+        exporter = timeline.exporter(replica, shard=shard, shards=2)
+        exporter.owner(team)
+        exporter.owner(f"{team}-namespace", of=SHOP)
+        if not shard:
+            exporter.resize((*NO_CPU, ALWAYS))
+            exporter.resize((*NO_CPU, ALWAYS), pod=CART)
+    timeline.expect(DEFERRED, since(16), POD | {"team": "blue"})
+    timeline.expect(DEFERRED, since(16), CART | {"team": "blue-namespace"})
+    timeline.check(tmp_path)
+
+
+def test_a_change_of_owner_neither_restarts_nor_doubles_an_alert(timeline, tmp_path):
+    exporter = timeline.exporter()
+    for team, during in (("red", range(10)), ("green", range(10, 20)), ("blue", range(20, 30))):
+        exporter.owner(team, during)
+    exporter.limit_gap(2**30)
+    exporter.resize((*NO_CPU, ALWAYS))
+    exporter.evict(21)
+    timeline.expect(GAP, since(15), POD | {"team": "red"})
+    timeline.expect(DEFERRED, since(16), POD | {"team": "green"})
+    timeline.expect(EVICTED, range(21, 36), WEB | {"team": "blue"})
+    timeline.check(tmp_path)
+
+
+def test_an_alert_keeps_the_owner_that_a_restarted_exporter_has_forgotten(timeline, tmp_path):
+    exporter = timeline.exporter(down=range(3, 5))
+    exporter.evict(2, until=3)
+    exporter.owner("web", [2])
+    exporter.owner("retail", of=SHOP)
+    timeline.expect(EVICTED, range(2, 17), WEB | {"team": "web"})
+    timeline.check(tmp_path)
+
+
+def test_an_unowned_alert_passes_to_its_first_owner(timeline, tmp_path):
+    exporter = timeline.exporter()
+    exporter.resize((*NO_CPU, ALWAYS))
+    exporter.owner("retail", since(20), of=SHOP)
+    timeline.expect(DEFERRED, range(16, 25), POD | {"team": "unowned"})
+    timeline.expect(DEFERRED, since(20), POD | {"team": "retail"})
+    timeline.check(tmp_path)
+
+
+def test_an_alerts_own_labels_beat_the_owner_which_beats_the_shared_ones(timeline, tmp_path):
+    timeline.settings |= {
+        "labels": {"team": "platform", "cause": "resize"},
+        "alerts": {EVICTED: {"labels": {"team": "capacity", "page": "no"}}},
+    }
+    exporter = timeline.exporter()
+    exporter.owner("web")
+    exporter.evict(2)
+    exporter.refuse(2)
+    exporter.omit(1)
+    exporter.resize((*NO_CPU, ALWAYS), pod=LAB)
+    shared = timeline.settings["labels"]
+    timeline.expect(EVICTED, range(2, 17), WEB | shared | {"team": "capacity", "page": "no"})
+    timeline.expect("KubeResizeRefused", range(2, 17), REFUSAL | {"team": "web"})
+    timeline.expect("KubeResizeExporterTruncated", since(15), shared)
+    timeline.expect(DEFERRED, since(16), LAB | shared)
+    timeline.check(tmp_path)
+
+
+def test_an_exclusion_mutes_what_all_its_matchers_describe_in_its_own_alert(timeline, tmp_path):
+    exclude = ['namespace="shop", workload=~"web|api"', 'node="node-z"']
+    timeline.settings = {"alerts": {DEFERRED: {"exclude": exclude}}}
+    exporter = timeline.exporter()
+    for pod in (POD, CART, LAB, LAB | {"node": "node-z", "uid": "uid-4"}):
+        exporter.resize((*NO_CPU, ALWAYS), pod=pod)
+    exporter.evict(2)
+    timeline.expect(DEFERRED, since(16), CART)
+    timeline.expect(DEFERRED, since(16), LAB)
+    timeline.expect(EVICTED, range(2, 17), WEB)
+    timeline.check(tmp_path)
+
+
+def test_each_kind_of_alert_can_exclude_a_cluster_also_through_a_restart(timeline, tmp_path):
+    for cluster in ("lab", "eu"):
+        exporter = timeline.exporter(cluster=cluster, shards=2, down=range(8, 11))
+        raised = raise_each_kind(exporter)
+        exporter.fail_watch(since(20))
+        exporter.omit(1)
+        exporter.waits(0, 2, since(30))
+        timeline.count_requests(lambda minute: minute * 4, cluster=cluster)
+        timeline.exporter(cluster=f"{cluster}-dark", down=since(1))
+    raised += [
+        ("KubeResizeExporterStale", since(25), {"instance": "exporter-0", "shard": "0"}, "warning"),
+        ("KubeResizeExporterShardsMissing", since(21), {}, "warning"),
+        ("KubeResizeExporterTruncated", since(15), {}, "warning"),
+        ("KubeResizeExporterDown", since(11), {"cluster": "eu-dark"}, "warning"),
+        ("KubeResizesRejected", since(16), {}, "warning"),
+        ("KubeResizeObjectiveFastBurn", since(35), {}, "critical"),
+        ("KubeResizeObjectiveSlowBurn", since(35), {}, "warning"),
+    ]
+    alerts = {name: {"exclude": 'cluster=~"lab.*"'} for name, *_ in raised}
+    # Under an SLO this lax, the fast burn rate would be more than all of the waits.
+    timeline.settings = {"slo": 0.9, "alerts": alerts}
+    for name, during, labels, severity in raised:
+        timeline.expect(name, during, {"cluster": "eu"} | labels, severity)
+    timeline.check(tmp_path)
+
+
+def test_the_vpa_profile_fires_before_the_eviction_and_not_for_it(timeline, tmp_path):
+    timeline.settings = {"profile": "vpa"}
+    for replica in range(3):
+        exporter = timeline.exporter(f"exporter-{replica}")
+        exporter.resize((*NO_CPU, range(5)))
+        exporter.evict(5, 20)
+    timeline.expect(DEFERRED, range(3, 10), POD)
+    timeline.check(tmp_path)
+
+
+def test_three_evictions_in_an_hour_add_up_over_causes_shards_and_restarts(timeline, tmp_path):
+    timeline.minutes = 100
+    timeline.settings = {"profile": "vpa"}
+    for replica in range(2):
+        exporter = timeline.exporter(f"a-{replica}", shards=2, down=range(12, 14))
+        exporter.evict(-30, 5, until=12)
+        exporter.evict(40, cause="other")
+        timeline.exporter(f"b-{replica}", shard=1, shards=2).evict(35)
+    timeline.expect(EVICTED, range(40, 65), WEB)
+    timeline.check(tmp_path)

@@ -6,6 +6,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TextIO
 
@@ -45,9 +46,11 @@ def wait(
     return max((each.ending or Ending.TIMED_OUT).exit_status for each in standings)
 
 
-def _show(stream: TextIO, standing: Standing) -> None:
+def _show(stream: TextIO | None, standing: Standing) -> None:
     line = f"{standing.pod}: {standing.ending or standing.state}: {standing.why}"
-    print(printable(line), file=stream)
+    if stream:  # Standard error may be closed, and print would then write into the JSON.
+        with suppress(OSError):  # Only standard error raises it. The outcome matters more.
+            print(printable(line), file=stream)
 
 
 async def follow(
@@ -64,7 +67,8 @@ async def follow(
     waiter = Waiter(scope, names, show)
     async with Client(credentials, compress=True) as client:
         await _watch(client, pods, waiter, seconds)
-        for pod in waiter.unreadable:
+        if waiter.unreadable:
+            pod = waiter.unreadable[0]
             raise UserError(f"cannot read pod {pod.metadata.name}: {pod.reason}")
         if not waiter.standings:
             await check_namespace(client, pods.namespace)

@@ -31,7 +31,7 @@ _WHY = {
     Ending.TERMINATED: "The pod has finished.",
     Ending.UNKNOWN: "Its end was not seen: the watch had a gap, or the pod left the selector.",
 }
-_REPLACED = "The kubelet refused an earlier request, and has not answered this one."
+_REPLACED = "The kubelet refused an earlier request, and shows no answer to this one."
 
 
 class Standing(NamedTuple):

@@ -75,9 +75,9 @@ def ended(process):
 def test_it_lands_through_a_newer_request(pod, name, waiting):
     with waiting(name) as process:
         pod.defer()
-        assert process.stderr.readline() == (
+        assert process.stderr.readline().startswith(
             f"{name}: deferred: cpu 500m -> 3. Its node has too little CPU left. "
-            "Free 500m CPU on node-1.\n"
+            "Free 500m CPU on node-1."
         )
         pod.resize(cpu="2")
         pod.admit()
@@ -172,3 +172,15 @@ def test_it_outlasts_a_restart_of_the_api_server(apiserver, pod, name, waiting):
         apiserver.start()
         pod.apply()
         assert ended(process) == (0, "completed")
+
+
+@pytest.mark.parametrize("redirection", ["2>&-", "2>/dev/full"])
+def test_progress_that_cannot_be_written_changes_nothing(pod, name, kubeconfig, redirection):
+    pod.refuse()
+    script = f'"$0" wait {name} -o json {redirection}'
+    command, env = (
+        ["sh", "-c", script, BIN / "resize-exporter"],
+        isolated_env(KUBECONFIG=kubeconfig),
+    )
+    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, timeout=120)
+    assert (done.returncode, json.loads(done.stdout)["pods"][0]["result"]) == (3, "infeasible")

@@ -137,6 +137,7 @@ def demo(
     epilog=_examples(
         "resize-exporter status -A",
         "resize-exporter status web-0 -n shop",
+        "resize-exporter status --node node-1",
         "resize-exporter status -n shop --fail-after 10m",
         "kubectl get pods,nodes -A -o json | resize-exporter status -f -",
     )
@@ -144,6 +145,7 @@ def demo(
 def status(
     invocation: typer.Context,
     pod: flags.OnePod = None,
+    node: flags.OneNode = "",
     file: flags.FromFile = None,
     output: flags.Output = "table",
     fail_after: flags.FailAfter = None,
@@ -162,19 +164,21 @@ def status(
     logs.set_up(log_level, log_format)
 
     from kube_resize_exporter.commands import status
+    from kube_resize_exporter.report.kubectl import kubectl_for
 
+    query = status.Query(scope, name, node, as_json=output == "json")
     if file is None:
         from kube_resize_exporter.kube.credentials import Credentials
 
         credentials = Credentials(kubeconfig, context, interactive=True)
-        like_kubectl = name or invocation.find_root().info_name == plugin.NAME
+        like_kubectl = name or (invocation.find_root().info_name == plugin.NAME and not node)
         if like_kubectl and not (all_namespaces or scope.namespaces or scope.excluded_namespaces):
-            scope = flags.scope_within(credentials.namespace, selector)
-        snapshot = status.from_cluster(credentials, scope, name)
+            query = query._replace(scope=flags.scope_within(credentials.namespace, selector))
+        sight = status.from_cluster(credentials, query)
     else:
-        snapshot = status.from_file(file, scope, name)
-    status.print_status(snapshot, as_json=output == "json")
-    if fail_after is not None and status.report_overdue(snapshot, fail_after):
+        sight = status.from_file(file, query)
+    status.print_status(sight, query, kubectl_for(kubeconfig, context))
+    if fail_after is not None and status.report_overdue(sight.asked, fail_after):
         raise typer.Exit(1)
 
 
@@ -216,6 +220,35 @@ def wait(
     credentials = Credentials(kubeconfig, context, interactive=True)
     scope = flags.scope_within(namespace or credentials.namespace, selector)
     raise typer.Exit(wait(credentials, scope, names, timeout, as_json=output == "json"))
+
+
+@app.command(
+    epilog=_examples(
+        'kubectl patch pod web-0 --subresource resize -p "$PATCH" --dry-run=server -o json |',
+        "  resize-exporter check -f -",
+    )
+)
+def check(
+    file: flags.DryRun,
+    output: flags.Output = "table",
+    kubeconfig: flags.Kubeconfig = None,
+    context: flags.Context = None,
+    log_level: flags.LogLevel = "warning",
+    log_format: flags.LogFormat = "text",
+) -> None:
+    """Say what the kubelet would do with a resize, from its dry run.
+
+    Exit status 0 if it fits, 1 if it does not or that is unknown, and 2 for a mistake.
+    """
+    logs.set_up(log_level, log_format)
+
+    from kube_resize_exporter.commands.check import check
+    from kube_resize_exporter.inputs.files import read_one_pod
+    from kube_resize_exporter.kube.credentials import Credentials
+
+    pod = read_one_pod(file)
+    credentials = Credentials(kubeconfig, context, interactive=True)
+    raise typer.Exit(check(pod, credentials, as_json=output == "json"))
 
 
 @app.command(epilog=_examples("resize-exporter replay events.json --log-level info"))

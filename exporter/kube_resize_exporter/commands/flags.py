@@ -164,6 +164,12 @@ OnePod = Annotated[
     str | None,
     typer.Argument(metavar="POD", help="Only this pod, by default in the context's namespace."),
 ]
+OneNode = Annotated[
+    str, typer.Option("--node", metavar="NODE", help="Only this node, with a plan to make room.")
+]
+DryRun = Annotated[
+    str, typer.Option("--file", "-f", metavar="FILE", help="The dry run's pod; - for stdin.")
+]
 Pods = Annotated[list[str] | None, typer.Argument(metavar="POD", help="NAME or pod/NAME.")]
 Timeout = Annotated[
     float, _duration("--timeout", "When to give up; 0s looks once.", show_default="5m")

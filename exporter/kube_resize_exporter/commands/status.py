@@ -5,7 +5,10 @@ import json
 import logging
 import sys
 import time
-from typing import TYPE_CHECKING
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -14,11 +17,12 @@ from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.inputs.files import SavedEvent, read_file, replay
-from kube_resize_exporter.kube.schema import Pod
+from kube_resize_exporter.inputs.files import DETAILED_PODS, SavedEvent, read_file, replay
+from kube_resize_exporter.kube.schema import DetailedPod
 from kube_resize_exporter.logs import log_skip
 from kube_resize_exporter.report.findings import findings_in
-from kube_resize_exporter.report.table import print_table, rows_of
+from kube_resize_exporter.report.plan import plan_for
+from kube_resize_exporter.report.table import print_plan, print_table, rows_of
 
 if TYPE_CHECKING:
     from kube_resize_exporter.kube.credentials import Credentials
@@ -26,47 +30,92 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def from_file(file: str, scope: Scope, name: str = "") -> Snapshot:
+class Query(NamedTuple):
+    scope: Scope
+    name: str = ""
+    node: str = ""
+    as_json: bool = False
+
+    @property
+    def wants_plans(self) -> bool:
+        return self.as_json or bool(self.node)
+
+
+class Sight(NamedTuple):
+    asked: Snapshot
+    whole: Snapshot  # A node's plan is for all its deferred pods, whatever the filters hide.
+    by_node: Mapping[str, list[DetailedPod]]
+
+
+def from_file(file: str, query: Query) -> Sight:
+    scope, name, node, _ = query
     cluster = Cluster(Settings(), on_skip=log_skip)
     keys: set[str] = set()
+    latest: dict[str, DetailedPod] = {}
 
     def note(event: SavedEvent) -> SavedEvent:
-        if isinstance(event.pod, Pod):
-            wanted = scope.has_pod(event.pod) and name in ("", event.pod.metadata.name)
-            (keys.add if wanted else keys.discard)(event.pod.metadata.key)
+        if isinstance(pod := event.pod, DetailedPod):
+            on_node = node in ("", pod.node_name)
+            wanted = on_node and scope.has_pod(pod) and name in ("", pod.metadata.name)
+            (keys.add if wanted else keys.discard)(pod.metadata.key)
+            if query.wants_plans and on_node and not event.deleted:
+                latest[pod.metadata.key] = pod
+            else:
+                latest.pop(pod.metadata.key, None)
         return event
 
     def is_wanted(event: SavedEvent) -> bool:
-        target = event.audit.object_ref if event.audit else None
-        return not target or (scope.has_namespace(target.namespace) and name in ("", target.name))
+        if not (target := event.audit.object_ref if event.audit else None):
+            return True
+        # An audit event names no node.
+        return not node and scope.has_namespace(target.namespace) and name in ("", target.name)
 
-    now = replay(map(note, filter(is_wanted, read_file(file))), cluster)
+    now = replay(map(note, filter(is_wanted, read_file(file, DETAILED_PODS))), cluster)
     if cluster.pods.skipped and not cluster.pods.tracked:
         raise UserError("none of the file's running pods can be read")
-    snapshot = cluster.snapshot(now).among(keys & cluster.pods.tracked.keys())
-    if name and not (keys or snapshot.refusals):
+    whole = cluster.snapshot(now)
+    if name and not (keys or whole.refusals):
         raise UserError(f"found no pod {name} in the file")
-    return snapshot
+    if node and not (latest or node in whole.nodes):
+        raise UserError(f"found no node {node} in the file")
+    by_node = defaultdict(list)
+    for pod in latest.values():
+        by_node[pod.node_name].append(pod)
+    return Sight(whole.among(keys & cluster.pods.tracked.keys()), whole, by_node)
 
 
-def from_cluster(credentials: "Credentials", scope: Scope, name: str = "") -> Snapshot:
+def from_cluster(credentials: "Credentials", query: Query) -> Sight:
     from kube_resize_exporter.inputs.survey import survey
 
     cluster = Cluster(Settings(), on_skip=log_skip)
-    keys = asyncio.run(survey(credentials, scope, cluster, name))
-    return cluster.snapshot(time.time()).among(keys)
+    scope, name, node, _ = query
+    found = asyncio.run(survey(credentials, scope, cluster, name, node, query.wants_plans))
+    whole = cluster.snapshot(time.time())
+    if not found.everything:
+        whole = replace(
+            whole, held={n: held for n, held in whole.held.items() if n in found.by_node}
+        )
+    return Sight(whole.among(found.keys), whole, found.by_node)
 
 
-def print_status(snapshot: Snapshot, *, as_json: bool) -> None:
-    findings = findings_in(snapshot)
+def print_status(sight: Sight, query: Query, kubectl: str) -> None:
+    snapshot = sight.asked
+    findings = findings_in(snapshot, kubectl=kubectl)
     if not (snapshot.tracked_pods or snapshot.refusals):
         log.warning("no running pod was found: check the filters, and where the pods came from")
-    if as_json:  # ASCII only, so that no escape code reaches a terminal.
+    nodes = [query.node] if query.node else [need.node for need in findings.nodes]
+    plans = (plan_for(sight.whole, node, sight.by_node.get(node, []), kubectl) for node in nodes)
+    if query.as_json:  # ASCII only, so that no escape code reaches a terminal.
+        findings = msgspec.structs.replace(findings, nodes=list(plans))
         print(json.dumps(msgspec.to_builtins(findings), indent=2))
-    elif rows := list(rows_of(findings)):
+        return
+    if rows := list(rows_of(findings)):
         print_table(rows)
     else:
         print(f"No resize is outstanding among {_count(snapshot.tracked_pods, 'pod')}.")
+    if query.node:
+        print()
+        print_plan(next(plans))
 
 
 def report_overdue(snapshot: Snapshot, limit: float) -> bool:

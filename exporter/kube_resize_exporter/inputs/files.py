@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,11 +23,13 @@ from kube_resize_exporter.kube.decode import (
     NODES,
     PODS,
     TOO_LARGE,
+    Decoder,
     load,
 )
 from kube_resize_exporter.kube.health import WatchHealth
 from kube_resize_exporter.kube.schema import (
     AuditEvent,
+    DetailedPod,
     Namespace,
     Node,
     Pod,
@@ -34,6 +37,8 @@ from kube_resize_exporter.kube.schema import (
     parse_time,
 )
 from kube_resize_exporter.resize.refusal import Owner, Refusal, owner_of, refusal_in
+
+DETAILED_PODS: Decoder[Pod] = Decoder(DetailedPod)
 
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
 _ONE_LEVEL = msgspec.json.Decoder(
@@ -90,25 +95,42 @@ def replay(events: Iterable[SavedEvent], cluster: Cluster) -> float:
     return now
 
 
-def read_file(file: str) -> Iterator[SavedEvent]:
+def read_one_pod(file: str) -> DetailedPod:
+    """What a dry run printed."""
+    hint = "expected the pod from `kubectl patch --subresource resize --dry-run=server -o json`"
+    try:
+        pods = list(islice((e.pod for e in read_file(file, DETAILED_PODS) if e.pod), 2))
+    except UserError as error:
+        raise UserError(f"{error}; {hint}, which prints none if the resize is refused") from None
+    match pods:
+        case [DetailedPod() as pod] if pod.status.phase:
+            return pod
+        case [Unreadable(reason)]:
+            raise UserError(f"the pod cannot be read: {reason}")
+        case [_]:
+            raise UserError(f"the pod has no status; {hint}")
+    raise UserError(f"found {'several pods' if pods else 'no pod'}; {hint}")
+
+
+def read_file(file: str, pods: Decoder[Pod] = PODS) -> Iterator[SavedEvent]:
     name = "standard input" if file == "-" else file
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
-            yield from read_saved(cast(io.BufferedReader, stream))
+            yield from read_saved(cast(io.BufferedReader, stream), pods)
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}") from None
     except SavedFileError as error:
         raise UserError(f"cannot read {name}: {error}") from None
 
 
-def read_saved(stream: io.BufferedReader) -> Iterator[SavedEvent]:
+def read_saved(stream: io.BufferedReader, pods: Decoder[Pod] = PODS) -> Iterator[SavedEvent]:
     """Refuses whatever would pass for a cluster with nothing stuck by accident."""
     documents = events = relevant = 0
     loose_ends: dict[str, str] = {}  # Signs of a cut, unless a later document follows on.
     try:
         for document in split_documents(stream):
             documents += 1
-            for event in _events(document, loose_ends):
+            for event in _events(document, loose_ends, pods):
                 events += 1
                 relevant += bool(event.pod or event.node or event.audit)
                 yield event
@@ -122,7 +144,9 @@ def read_saved(stream: io.BufferedReader) -> Iterator[SavedEvent]:
         raise SavedFileError(problem)
 
 
-def _events(document: Document, loose_ends: dict[str, str]) -> Iterator[SavedEvent]:
+def _events(
+    document: Document, loose_ends: dict[str, str], pods: Decoder[Pod]
+) -> Iterator[SavedEvent]:
     line, top = document.line, _open(document.content)
     is_yaml = top is document.content
     fields = {"items": top} if isinstance(top, list) else top
@@ -144,7 +168,7 @@ def _events(document: Document, loose_ends: dict[str, str]) -> Iterator[SavedEve
 
     event = None
     for item in items or ():
-        yield (event := _event(item, kind, line))
+        yield (event := _event(item, kind, line, pods))
     loose_ends["yaml"] = _sign_of_a_cut(event.pod) if event and is_yaml and not is_closed else ""
 
 
@@ -157,7 +181,7 @@ def _sign_of_a_cut(last: Pod | Unreadable | None) -> str:
     return ""
 
 
-def _event(item: Any, kind: str, line: int) -> SavedEvent:
+def _event(item: Any, kind: str, line: int, pods: Decoder[Pod]) -> SavedEvent:
     fields, event = _open(item), {}
     if isinstance(fields, dict) and "object" in fields:
         event, item = fields, fields["object"]
@@ -179,7 +203,7 @@ def _event(item: Any, kind: str, line: int) -> SavedEvent:
     kind = str(_open(fields.get("kind")) or kind or "Pod").capitalize()
     match "" if action in ("BOOKMARK", "ERROR") else kind:
         case "Pod":
-            return SavedEvent(when, action == "DELETED", pod=PODS.object(item))
+            return SavedEvent(when, action == "DELETED", pod=pods.object(item))
         case "Node":
             return SavedEvent(when, action == "DELETED", node=NODES.object(item))
         case "Namespace":

@@ -1,13 +1,12 @@
 """One node's pods, by name and in more detail than the informer keeps. Fetched only when asked."""
 
+from kube_resize_exporter.inputs.files import DETAILED_PODS
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.collection import Collection
-from kube_resize_exporter.kube.decode import Decoder
+from kube_resize_exporter.kube.decode import NODES
 from kube_resize_exporter.kube.errors import ApiError, Reason
 from kube_resize_exporter.kube.informer import list_pages
-from kube_resize_exporter.kube.schema import DetailedPod, Pod, Unreadable
-
-DETAILED_PODS: Decoder[Pod] = Decoder(DetailedPod)
+from kube_resize_exporter.kube.schema import DetailedPod, Node, Unreadable
 
 
 async def fetch_node_pods(client: Client, node: str) -> list[DetailedPod]:
@@ -16,8 +15,7 @@ async def fetch_node_pods(client: Client, node: str) -> list[DetailedPod]:
     Raises ApiError: without the right to list pods in all namespaces, for one.
     """
     pods = []
-    collection = Collection("pods", field_selector=field_is("spec.nodeName", node))
-    async for page in list_pages(client, collection, DETAILED_PODS, _give_up):
+    async for page in list_pages(client, pods_on(node), DETAILED_PODS, _give_up):
         for item in page.items or ():
             if isinstance(item, DetailedPod):
                 pods.append(item)
@@ -27,7 +25,18 @@ async def fetch_node_pods(client: Client, node: str) -> list[DetailedPod]:
     return pods
 
 
-def field_is(field: str, value: str) -> str:
+async def fetch_node(client: Client, name: str) -> Node | None:
+    """By a list, which is the right that the exporter has. Raises ApiError."""
+    collection = Collection("nodes", field_selector=_field_is("metadata.name", name))
+    page = NODES.page(await client.get(collection.path, collection.query))
+    return next((item for item in page.items or () if isinstance(item, Node)), None)
+
+
+def pods_on(node: str) -> Collection:
+    return Collection("pods", field_selector=_field_is("spec.nodeName", node))
+
+
+def _field_is(field: str, value: str) -> str:
     """A field selector, in which the value stays a value."""
     return f"{field}=" + "".join(f"\\{char}" if char in "\\,=" else char for char in value)
 

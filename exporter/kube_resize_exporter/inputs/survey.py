@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 
 from rich.console import Console
@@ -14,14 +15,16 @@ from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.inputs.absence import check_namespace, no_such_pods
+from kube_resize_exporter.inputs.files import DETAILED_PODS
+from kube_resize_exporter.inputs.node_pods import pods_on
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.collection import Collection
 from kube_resize_exporter.kube.credentials import Credentials
 from kube_resize_exporter.kube.decode import NODES, PODS, Decoder, T
 from kube_resize_exporter.kube.errors import ApiError, ExpiredError, Reason
 from kube_resize_exporter.kube.informer import Listing, list_pages
-from kube_resize_exporter.kube.schema import Pod, Unreadable
-from kube_resize_exporter.vocabulary import State
+from kube_resize_exporter.kube.schema import DetailedPod, Pod, Unreadable
+from kube_resize_exporter.vocabulary import BLOCKED, State
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +32,24 @@ _LONGEST_WAIT_FOR_A_PAGE_SECONDS = 120
 _MAX_EXPIRIES = 3
 
 
+@dataclass
+class Surveyed:
+    keys: set[str] = field(default_factory=set)  # Of the pods that were asked about.
+    by_node: dict[str, list[DetailedPod]] = field(default_factory=dict)  # Of some nodes, all pods.
+    everything: bool = True  # If not, only those nodes were seen whole.
+
+
 async def survey(
-    credentials: Credentials, scope: Scope, cluster: Cluster, name: str = ""
-) -> set[str]:
+    credentials: Credentials,
+    scope: Scope,
+    cluster: Cluster,
+    name: str = "",
+    node: str = "",
+    plans: bool = False,
+) -> Surveyed:
     """Publishes the scope's pods, or those of one name, and what explains their resizes.
 
-    Returns those pods' keys.
+    With `plans`, it names the pods of each node that has a deferred resize; with `node`, of that.
     """
     found = 0
     async with Client(credentials, compress=True) as client:
@@ -49,27 +64,34 @@ async def survey(
             found += count
         if name and not found:
             raise no_such_pods(scope, [name])
-        keys = set(cluster.pods.tracked)
-        episodes = cluster.pods.episodes.values()
-        crowded = {e.seen.ref.node for e in episodes if State.DEFERRED in e.states}
+        keys = {key for key, pod in cluster.pods.tracked.items() if node in ("", pod.node)}
+        surveyed = Surveyed(keys, everything=scope.sees_whole_nodes and not name)
+        episodes = [episode for key, episode in cluster.pods.episodes.items() if key in keys]
+        # What fits depends on all of a pod's neighbours, whatever their namespace.
+        states = BLOCKED if not surveyed.everything else {State.DEFERRED} if plans else set()
+        crowded = {node} if node else {e.seen.ref.node for e in episodes if states & e.states}
         try:
-            if episodes:
+            if episodes or node:
                 await _list(client, Collection("nodes"), NODES, partial(cluster.nodes.listing, ""))
-            # A deferred pod's shortfall depends on all its neighbours, whatever their namespace.
-            for node in () if scope.sees_whole_nodes and not name else sorted(crowded):
-                neighbours = Collection("pods", field_selector=f"spec.nodeName={node}")
-                await _list(client, neighbours, PODS, partial(_Additions, cluster.pods))
+            if node and not (keys or node in cluster.nodes.by_name):
+                raise UserError(f"found no node {node}")
+            for each in sorted(crowded):
+                start_node = partial(
+                    _Additions, cluster.pods, surveyed.by_node.setdefault(each, [])
+                )
+                await _list(client, pods_on(each), DETAILED_PODS, start_node)
         except ApiError as error:
             log.warning("shortfalls are left out: %s", error)
             cluster.sees_whole_nodes = False
-    return keys
+    return surveyed
 
 
 class _Additions:
     """A listing of some of the pods, which leaves the others as they are."""
 
-    def __init__(self, pods: Pods) -> None:
+    def __init__(self, pods: Pods, kept: list[DetailedPod]) -> None:
         self._pods = pods
+        self._kept = kept
         self._items: list[Pod | Unreadable] = []
 
     def add(self, item: Pod | Unreadable) -> None:
@@ -78,6 +100,7 @@ class _Additions:
     def commit(self, now: float, *, restored: bool = False) -> None:
         for item in self._items:
             self._pods.update(item, now)
+        self._kept += (item for item in self._items if isinstance(item, DetailedPod))
 
 
 async def _list(

@@ -10,15 +10,7 @@ from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.container import MAX_DETAILED_CONTAINERS, Change, Container
 from kube_resize_exporter.resources.quantity import spell
 from kube_resize_exporter.resources.sizing import cut_down, reverted
-from kube_resize_exporter.vocabulary import (
-    BLOCKED,
-    PENDING,
-    RESOURCES,
-    Cause,
-    Direction,
-    Requirement,
-    Resource,
-)
+from kube_resize_exporter.vocabulary import BLOCKED, PENDING, RESOURCES, Cause, Requirement
 
 _LACK_OF_ROOM = {
     Cause.INSUFFICIENT_CPU,
@@ -70,19 +62,14 @@ def _options(
     if lacks_room and spare and (cut := (NOTHING - spare).at_least(NOTHING)) != NOTHING:
         less = cut_down(containers, cut)
     sizes = {"Take the size that fits": None if less == back else less, "Revert": back}
-    return _what_fits(less, len(containers) > 1) if less else "", tuple(
-        _Option(title, patch_of(containers, changes), any(map(_lowers_memory_limit, changes)))
+    return what_fits(less, len(containers) > 1) if less else "", tuple(
+        _Option(title, patch_of(containers, changes), any(c.lowers_memory_limit for c in changes))
         for title, changes in sizes.items()
         if changes
     )
 
 
-def _lowers_memory_limit(change: Change) -> bool:
-    is_memory_limit = change.field[1:] == (Requirement.LIMITS, Resource.MEMORY)
-    return is_memory_limit and change.direction is Direction.DECREASE
-
-
-def _what_fits(changes: Sequence[Change], name_containers: bool) -> str:
+def what_fits(changes: Sequence[Change], name_containers: bool) -> str:
     def words(change: Change) -> str:
         size = f"{spell(change.resource, change.new or 0)} {RESOURCES[change.resource].noun}"
         return f"{size} for {change.container or 'the pod'}" if name_containers else size

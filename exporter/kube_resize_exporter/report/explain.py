@@ -24,7 +24,6 @@ from kube_resize_exporter.vocabulary import (
     LOWER_OR_MOVE,
     RESOURCES,
     Cause,
-    Direction,
     Requirement,
     Resource,
     State,
@@ -173,8 +172,7 @@ def _at_fault(cause: Cause, shape: Shape, changes: Sequence[Change]) -> list[str
         case Cause.SWAP:
             return [c.container for c in memory if c.requirement is Requirement.REQUESTS]
         case Cause.MEMORY_USAGE_ABOVE_LIMIT:
-            limits = [change for change in memory if change.requirement is Requirement.LIMITS]
-            return [c.container for c in limits if c.direction is Direction.DECREASE]
+            return [c.container for c in memory if c.lowers_memory_limit]
     return []
 
 

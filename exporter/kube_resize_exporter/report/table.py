@@ -12,10 +12,13 @@ from rich.text import Text
 from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.report.explain import Explanation
 from kube_resize_exporter.report.findings import Findings
+from kube_resize_exporter.report.kubectl import Command
 from kube_resize_exporter.report.limit_gaps import LimitGap
+from kube_resize_exporter.report.plan import Plan
 from kube_resize_exporter.report.refusals import Refused
+from kube_resize_exporter.resources.quantity import spell
 from kube_resize_exporter.text import printable
-from kube_resize_exporter.vocabulary import State
+from kube_resize_exporter.vocabulary import Resource, State
 
 _COLOURS: dict[str, str] = {
     State.INFEASIBLE: "dark_orange",
@@ -33,12 +36,15 @@ class Row(NamedTuple):
     age: str = "-"
     changes: Sequence[str] = ()
     note: str = ""
+    commands: Sequence[Command] = ()
 
 
 def rows_of(findings: Findings) -> Iterator[Row]:
     for resize in findings.resizes:
         age = format_duration(resize.age_seconds)
-        yield Row(resize, resize.states, resize.node, age, resize.changes, resize.warning)
+        yield Row(
+            resize, resize.states, resize.node, age, resize.changes, resize.warning, resize.commands
+        )
     for gap in findings.limit_gaps:
         yield Row(gap, ["not_effective"], gap.node, changes=gap.changes)
     for refusal in findings.refusals:
@@ -55,7 +61,8 @@ def print_table(rows: Sequence[Row]) -> None:
 
 def _print_for_a_pipe(rows: Sequence[Row]) -> None:
     lines = [["NAMESPACE", "POD", "WORKLOAD", "NODE", "STATE", "AGE", "CHANGE", "WHY"]]
-    for found, states, node, age, changes, note in rows:
+    for found, states, node, age, changes, note, commands in rows:
+        words = [found.why, found.next_step, note, *(f"{c.title}: {c.command}" for c in commands)]
         cells = (
             found.namespace,
             found.pod,
@@ -64,9 +71,13 @@ def _print_for_a_pipe(rows: Sequence[Row]) -> None:
             ",".join(states),
             age,
             ", ".join(changes),
-            f"{found.why} {found.next_step} {note}",
+            " ".join(filter(None, words)),
         )
         lines.append([printable(cell) or "-" for cell in cells])
+    _print_columns(lines)
+
+
+def _print_columns(lines: Sequence[Sequence[str]]) -> None:
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*lines, strict=True)]
     for line in lines:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
@@ -78,7 +89,7 @@ def _print_for_a_screen(rows: Sequence[Row], console: Console) -> None:
     table.add_column("STATE", no_wrap=True)
     table.add_column("AGE", no_wrap=True)
     table.add_column("RESIZE", overflow="fold")
-    for found, states, node, age, changes, note in rows:
+    for found, states, node, age, changes, note, _ in rows:
         where = f" on {node}" if node else ""
         lines = [
             (f"{found.namespace}/{found.pod}", "bold"),
@@ -94,3 +105,26 @@ def _print_for_a_screen(rows: Sequence[Row], console: Console) -> None:
             Group(*(Text(printable(line), style) for line, style in lines if line), ""),
         )
     console.print(table)
+    for row in rows:
+        _print_commands(row.commands, f"{row.finding.namespace}/{row.finding.pod}: ")
+
+
+def print_plan(plan: Plan) -> None:
+    print(printable(f"{plan.why} {plan.next_step}".strip()))
+    if not plan.candidates:
+        return
+    lines = [["NAMESPACE", "POD", "WORKLOAD", "PRIORITY", *(r.upper() for r in Resource)]]
+    for pod in plan.candidates:
+        workload = printable(f"{pod.workload_type}/{pod.workload}")
+        requests = (spell(r, round(pod.requests.get(r, 0) * 1000)) for r in Resource)
+        lines.append([pod.namespace, pod.pod, workload, str(pod.priority), *requests])
+    print()
+    _print_columns(lines)
+    print()
+    _print_commands(plan.commands)
+
+
+def _print_commands(commands: Sequence[Command], about: str = "") -> None:
+    """Never folded, so that they can be pasted."""
+    for each in commands:
+        print(printable(f"# {about}{each.title}"), printable(each.command), sep="\n")

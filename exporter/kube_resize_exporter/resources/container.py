@@ -55,6 +55,11 @@ class Change(msgspec.Struct, frozen=True, gc=False):
         return Direction.INCREASE if grows else Direction.DECREASE
 
     @property
+    def lowers_memory_limit(self) -> bool:
+        is_memory_limit = self.field[1:] == (Requirement.LIMITS, Resource.MEMORY)
+        return is_memory_limit and self.direction is Direction.DECREASE
+
+    @property
     def is_real(self) -> bool:
         """False where a kubelet that applied the new value could report the old one."""
         measure = RESOURCES[self.resource]

@@ -177,10 +177,11 @@ def test_status_agrees_with_the_api_even_for_one_namespace(tmp_path, populated):
     with serve(tmp_path, populated.kubeconfig()) as exporter:
         await_value(exporter, 9, "node_info")
         served = ageless(exporter.get("/api/v1/resizes?namespace=team-0").body)
-    listed = run("status", "--kubeconfig", populated.kubeconfig(), "-n", "team-0", "-o", "json")
+    listed = run("status", "-n", "team-0", "-o", "json", KUBECONFIG=populated.kubeconfig())
     assert ageless(listed.stdout) == served
     assert [resize["next_step"] for resize in served] == [
-        f"Free {100 + number}m CPU on node-{number}." for number in (6, 3, 0)
+        f"Free {100 + n}m CPU on node-{n}. The most that fits now is {2900 - n}m CPU."
+        for n in (6, 3, 0)
     ]
 
 

@@ -162,16 +162,19 @@ class TestStatus:
     def test_a_pipe_gets_one_line_each_oldest_first(self):
         heading, oldest, newest = self.status().stdout.splitlines()
         assert " ".join(heading.split()) == "NAMESPACE POD WORKLOAD NODE STATE AGE CHANGE WHY"
-        assert " ".join(oldest.split()) == (
+        assert " ".join(oldest.split()).startswith(
             "shop checkout-5d4f8b7c9-x2x9k pod/checkout-5d4f8b7c9-x2x9k node-1 deferred 15m "
-            "cpu 500m -> 1500m Its node has too little CPU left. Free 350m CPU on node-1."
+            "cpu 500m -> 1500m Its node has too little CPU left. Free 350m CPU on node-1. "
+            "Revert: kubectl -n shop patch pod "
         )
         assert newest.startswith("data ")
 
     @pytest.mark.parametrize("columns", [60, 80, 200])
     def test_a_screen_gets_no_wider_line_and_no_broken_name(self, columns):
         text = self.status(COLUMNS=columns).stdout
-        assert max(map(len, text.splitlines())) <= columns
+        table, _, commands = text.partition("\n# ")
+        assert max(map(len, table.splitlines())) <= columns
+        assert commands.splitlines()[1].endswith(""""requests":{"cpu":"500m"}}}]}}'""")
         for phrase in ("shop/checkout-5d4f8b7c9-x2x9k", "cpu 500m -> 1500m", "Free 350m CPU"):
             assert phrase in text
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from kube_resize_exporter.inputs.node_pods import DETAILED_PODS
+from kube_resize_exporter.inputs.files import DETAILED_PODS
 from kube_resize_exporter.report.findings import as_served
 from kube_resize_exporter.report.plan import plan_for
 from tests.support.observer import Observer

@@ -1,0 +1,134 @@
+"""`check` fed by real kubectl, and the commands that `status` prints, run by a real shell."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.exporter import BIN, isolated_env
+from tests.support.kubelet import Pod
+from tests.support.pods import resources
+from tests.support.process import eventually
+from tests.support.tools import require
+
+
+@pytest.fixture(scope="module")
+def sh(apiserver):
+    path = os.pathsep.join([str(BIN), str(Path(require("kubectl")).parent), os.environ["PATH"]])
+    env = isolated_env(PATH=path, KUBECONFIG=apiserver.kubeconfig())
+
+    def sh(line, **more):
+        return subprocess.run(
+            ["/bin/sh", "-c", line], env=env | more, capture_output=True, text=True, timeout=120
+        )
+
+    return sh
+
+
+@pytest.fixture(scope="module")
+def web(cluster):
+    """It could grow to 1500m."""
+    cluster.add_node("node-1")
+    cluster.run_pod("data", "big", "node-1", cpu="2500m")
+    return cluster.run_pod("shop", "web", "node-1")
+
+
+def check(sh, flags="-o json", **size):
+    patch = json.dumps({"spec": {"containers": [{"name": "app", "resources": resources(**size)}]}})
+    dry_run = 'kubectl -n shop patch pod web --subresource resize -p "$P" --dry-run=server -o json'
+    return sh(f"{dry_run} | resize-exporter check -f - {flags}", P=patch)
+
+
+def printed(sh, flags, **env):
+    done = sh(f"resize-exporter status {flags}", COLUMNS="60", **env)
+    assert done.returncode == 0, done.stderr
+    return [line for line in done.stdout.splitlines() if line.startswith(("kubectl", "printf"))]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "verdict", "shortfall"),
+    [("1500m", "fits", {}), ("1501m", "deferred", {"cpu": 0.001}), ("8", "infeasible", {"cpu": 4})],
+)
+def test_each_verdict(sh, web, cpu, verdict, shortfall):
+    done = check(sh, cpu=cpu)
+    found = json.loads(done.stdout)
+    assert (found["verdict"], found["shortfall"]) == (verdict, shortfall)
+    assert done.returncode == (verdict != "fits")
+    assert found["next_step"].endswith("The most that fits now is 1500m CPU.") == bool(shortfall)
+
+
+def test_without_the_right_to_see_the_nodes_pods_it_is_unknown(sh, web, apiserver):
+    token = apiserver.token("shop", "tenant")
+    apiserver.grant(
+        "shop", "tenant", {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]}
+    )
+    eventually(lambda: apiserver.send("GET", "/api/v1/nodes", token=token).status == 200)
+    done = check(sh, f"--kubeconfig {apiserver.kubeconfig(token)}", cpu="600m")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "shop/web: unknown")
+    assert "pods is forbidden" in done.stdout
+
+
+def test_a_refused_dry_run_is_no_verdict(sh, web):
+    done = check(sh, cpu="500m/500m")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "QOS Class may not change" in done.stderr
+    assert "prints none if the resize is refused" in done.stderr
+
+
+def test_a_pod_that_is_not_in_this_cluster_is_unknown(sh, web):
+    other = f"kubectl -n shop get pod web -o json | sed s/{web.uid}/other/"
+    assert "of another cluster" in sh(f"{other} | resize-exporter check -f -").stdout
+
+
+def test_printed_patches_work_on_a_guaranteed_pod_with_a_sidecar(sh, cluster, apiserver):
+    cluster.add_node("node-2")
+    cluster.run_pod("data", "neighbour", "node-2", cpu="1")
+    small, large = resources("500m/500m", "1Gi/1Gi"), resources("4/4", "1Gi/1Gi")
+    sidecar = {"name": "proxy", "image": "proxy", "restartPolicy": "Always", "resources": small}
+    main = {"name": "db", "image": "db", "resources": small}
+    spec = {"nodeName": "node-2", "initContainers": [sidecar], "containers": [main]}
+    pods = "/api/v1/namespaces/data/pods"
+    apiserver.call("POST", pods, {"metadata": {"name": "db-0"}, "spec": spec})
+    pod = Pod(cluster, f"{pods}/db-0", "")
+    runs = {"resources": small, "allocatedResources": small["requests"]}
+    status = {
+        "initContainerStatuses": [runs | {"name": "proxy"}],
+        "containerStatuses": [runs | {"name": "db"}],
+    }
+    apiserver.call("PATCH", f"{pod.path}/status", {"status": status})
+    grown = {"initContainers": [{"name": "proxy", "resources": large}]}
+    apiserver.call("PATCH", f"{pod.path}/resize", {"spec": grown})
+    pod.refuse()
+
+    # They must reach the cluster that `status` was pointed at.
+    flags = f"db-0 -n data --kubeconfig {apiserver.kubeconfig()}"
+    sizes = []
+    for command in printed(sh, flags):
+        done = sh(command, KUBECONFIG=os.devnull)
+        assert done.returncode == 0, done.stderr
+        sizes.append(apiserver.call("GET", pod.path)["spec"]["initContainers"][0]["resources"])
+    assert sizes == [resources("2500m/2500m", "1Gi/1Gi"), small]
+
+
+def test_a_printed_plan_evicts_its_candidates(sh, cluster, apiserver):
+    cluster.add_node("node-3")
+    cluster.run_pod("data", "bare", "node-3", cpu="2500m")
+    batch = cluster.run_pod("data", "batch", "node-3", cpu="900m", deployment="batch")
+    for namespace, cpu in (("one", "800m"), ("two", "700m")):
+        pod = cluster.run_pod(namespace, "waits", "node-3", cpu="100m")
+        pod.resize(cpu=cpu)
+        pod.defer("")
+    for flags in ("-n one", "--node node-3"):
+        [plan] = json.loads(sh(f"resize-exporter status -o json {flags}").stdout)["nodes"]
+        assert (plan["to_free"], len(plan["waiting"])) == ({"cpu": 0.9}, 2)
+        assert [each["pod"] for each in plan["candidates"]] == ["batch"]
+
+    done = sh(printed(sh, "--node node-3")[-1])
+    assert done.returncode == 0, done.stderr
+    assert "deletionTimestamp" in apiserver.call("GET", batch.path)["metadata"]
+    saved = sh("kubectl get pods,nodes -A -o json | resize-exporter status -f - --node node-3")
+    assert "already terminating will free 900m CPU" in saved.stdout
+    assert "eviction" not in saved.stdout
+    assert sh("resize-exporter status --node node-3,x=y").stderr.endswith("no node node-3,x=y\n")

@@ -1,0 +1,118 @@
+"""What `check` predicts and warns of, on a node of 4 CPUs whose other pods leave 1500m."""
+
+import json
+
+import pytest
+
+from kube_resize_exporter.errors import UserError
+from kube_resize_exporter.inputs.files import DETAILED_PODS, read_one_pod
+from kube_resize_exporter.kube.decode import NODES
+from kube_resize_exporter.report.prediction import Surroundings, predict
+from kube_resize_exporter.resize.observation import observe, shape_of
+from kube_resize_exporter.resources.amounts import Amounts
+from kube_resize_exporter.resources.shape import Shapes
+from tests.support.pods import node, resources, running
+
+GI = 1000 << 30
+ROOM = Amounts(1500, GI)
+POD = running(cpu="500m")
+GUARANTEED = running(cpu="1/1", memory="1Gi/1Gi").edit(status={"qosClass": "Guaranteed"})
+
+
+def predicted(pod, room=ROOM, **node_status):
+    written = node()
+    written["status"] |= node_status
+    around = Surroundings(NODES.object(written), Amounts(4000, 8 * GI), room, "No sight.")
+    pod = DETAILED_PODS.object(json.dumps(pod).encode())
+    return predict(pod, observe(pod, shape_of(pod, Shapes(), None)[0], ()), around)
+
+
+def condition(kind, status):
+    return {"conditions": [{"type": kind, "status": status}]}
+
+
+@pytest.mark.parametrize(
+    ("pod", "given", "verdict"),
+    [
+        (POD.resized(memory="1Gi/1Gi"), {}, "fits"),
+        (POD.resized(memory=f"{2**30 + 1}/2Gi"), {}, "deferred"),
+        (POD.resized(cpu="1500m").edit(spec={"overhead": {"cpu": "1m"}}), {}, "deferred"),
+        (POD.resized(cpu="1"), {"room": None}, "unknown"),
+        (POD.resized(cpu="5"), {"room": None}, "infeasible"),
+        (POD.resized(cpu="5"), {"nodeInfo": {"kubeletVersion": "v1.36.3"}}, "deferred"),
+        (POD.resized(cpu="1"), condition("DiskPressure", "True"), "deferred"),
+        (POD.resized(cpu="1"), condition("MemoryPressure", "True"), "fits"),
+        (POD.resized(cpu="1"), condition("Ready", "Unknown"), "unknown"),
+        (POD.resized(cpu="1").terminating(), {}, "unknown"),
+        (POD.resized(cpu="2").edit(spec={"priority": 2_000_000_000}), {}, "unknown"),
+        (running(cpu=None).resized(memory="200Mi"), {"room": Amounts(-1, GI)}, "fits"),
+        (GUARANTEED.resized(cpu="1100m/1100m").infeasible("CPU Manager"), {}, "infeasible"),
+        (POD.resized(cpu="5").infeasible().resized(cpu="1"), {}, "fits"),
+    ],
+)
+def test_verdict(pod, given, verdict):
+    assert predicted(pod, **given).verdict == verdict
+
+
+def test_only_a_change_of_the_policys_resource_restarts():
+    pod = POD.edit()
+    pod.container["resizePolicy"] = [
+        {"resourceName": "memory", "restartPolicy": "RestartContainer"}
+    ]
+    assert predicted(pod.resized(cpu="1")).restarts == []
+    assert predicted(pod.resized(memory="/1Gi")).restarts == ["app"]
+
+
+def test_a_container_with_no_limit_restarts_for_the_pods():
+    pod = running(memory="128Mi").edit(
+        spec={"resources": resources(memory="128Mi/1Gi")},
+        status={"resources": resources(memory="128Mi/512Mi")},
+    )
+    pod.container["resizePolicy"] = [
+        {"resourceName": "memory", "restartPolicy": "RestartContainer"}
+    ]
+    assert predicted(pod).restarts == ["app"]
+
+
+def crashing():
+    pod = POD.edit()
+    pod.container_status["state"] = {"waiting": {"reason": "CrashLoopBackOff"}}
+    return pod
+
+
+@pytest.mark.parametrize(
+    ("pod", "words"),
+    [
+        (POD.resized(memory="107374182400m"), "container app is not a whole number of bytes"),
+        (POD.resized(memory="/200Mi"), "memory limit of container app goes down"),
+        (crashing().resized(memory="/1Gi"), "Container app is not running"),
+        (GUARANTEED.resized(cpu="1100m/1100m"), "static CPU manager"),
+    ],
+)
+def test_each_warning(pod, words):
+    [warning] = predicted(pod).warnings
+    assert words in warning
+
+
+@pytest.mark.parametrize(
+    "pod", [POD.resized(cpu="1", memory="/1Gi"), GUARANTEED.resized(memory="2Gi/2Gi"), crashing()]
+)
+def test_no_warning(pod):
+    assert predicted(pod).warnings == []
+
+
+@pytest.mark.parametrize(
+    ("given", "problem"),
+    [
+        (b"", "it is empty; expected the pod"),
+        (b"pod/web patched\n", "-o json"),
+        (json.dumps([POD, POD]).encode(), "several pods"),
+        (json.dumps(node()).encode(), "no pod"),
+        (json.dumps(POD | {"status": {}}).encode(), "no status"),
+        (json.dumps(POD | {"spec": []}).encode(), "cannot be read"),
+    ],
+)
+def test_only_one_whole_pod_is_taken(tmp_path, given, problem):
+    (tmp_path / "pod").write_bytes(given)
+    with pytest.raises(UserError, match=problem):
+        read_one_pod(str(tmp_path / "pod"))

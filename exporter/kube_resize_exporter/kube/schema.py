@@ -153,18 +153,18 @@ class DetailedContainer(Container, frozen=True):
 
 
 class Taint(_Fields, frozen=True):
-    key: str = ""
-    value: str = ""
-    effect: str = ""
+    key: str | None = None
+    value: str | None = None
+    effect: str | None = None
 
 
 class Toleration(Taint, frozen=True):
-    operator: str = "Equal"
+    operator: str | None = None
 
     def allows(self, taint: Taint) -> bool:
         return (
-            self.effect in ("", taint.effect)
-            and self.key in ("", taint.key)
+            self.effect in (None, taint.effect)
+            and self.key in (None, taint.key)
             and (self.operator == "Exists" or self.value == taint.value)
         )
 

@@ -33,7 +33,10 @@ def advise(pod: Outstanding, kubectl: str) -> tuple[str, list[Command]]:
         return "", []
     # Up to 1.32 the kubelet gives no reason.
     lacks_room = first.state in PENDING and (first.cause in _LACK_OF_ROOM or not first.message)
-    fits, options = _options(seen.shape.containers, tuple(unapplied), pod.spare, lacks_room)
+    cut = (NOTHING - pod.spare).at_least(NOTHING) if pod.spare and lacks_room else NOTHING
+    # Even on an overcommitted node, a pod can go back to what it holds.
+    spare = pod.spare and pod.spare.at_least(NOTHING - pod.growth)
+    fits, options = _options(seen.shape.containers, tuple(unapplied), spare, cut)
 
     # The API server has the subresource from 1.32, which hid allocated requests. 1.33 brought
     # generations, and alone refuses to lower a memory limit. 1.34 brought observed ones.
@@ -53,14 +56,12 @@ def _options(
     containers: tuple[Container, ...],
     unapplied: tuple[Change, ...],
     spare: Amounts | None,
-    lacks_room: bool,
+    cut: Amounts,
 ) -> tuple[str, tuple[_Option, ...]]:
     if len({change.container for change in unapplied}) > MAX_DETAILED_CONTAINERS:
         return "", ()
     back = reverted(containers, unapplied, spare)
-    less = None
-    if lacks_room and spare and (cut := (NOTHING - spare).at_least(NOTHING)) != NOTHING:
-        less = cut_down(containers, cut)
+    less = None if cut == NOTHING else cut_down(containers, cut)
     sizes = {"Take the size that fits": None if less == back else less, "Revert": back}
     return what_fits(less, len(containers) > 1) if less else "", tuple(
         _Option(title, patch_of(containers, changes), any(c.lowers_memory_limit for c in changes))

@@ -102,7 +102,7 @@ def _answer(pod: DetailedPod, seen: PodObservation, around: Surroundings) -> _An
     if conditions.get("Ready", "True") != "True":
         return _Answer(Verdict.UNKNOWN, f"{name} is not ready, so its kubelet may not answer.")
     if (shortfall := _beyond(desired, around.room)) != NOTHING:
-        why = f"{name} has {in_words(shortfall)} too little left."
+        why = f"{name} is short of {in_words(shortfall)}."
         if pod.is_critical:
             why += " The kubelet may evict other pods to make room for a critical one."
         return _Answer(Verdict.UNKNOWN if pod.is_critical else Verdict.DEFERRED, why, shortfall)

@@ -76,6 +76,11 @@ def test_without_the_node_the_kubelets_figures_serve_if_they_cover_all_that_grow
     assert FITS not in advice(pod.infeasible())[1]
 
 
+def test_on_an_overcommitted_node_nothing_fits_but_the_pod_can_revert():
+    step, patches = advice(node(cpu="2"), BIG, running(cpu="500m").resized(cpu="1").deferred())
+    assert (step, patches) == ("Free 1350m CPU on node-1.", {REVERT: app(cpu="500m")})
+
+
 OLD = running(cpu="500m", kubelet="1.33")
 GROWN = running(cpu="500m").resized(cpu="2")
 

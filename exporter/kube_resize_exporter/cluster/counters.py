@@ -1,10 +1,11 @@
 """Counts events, and remembers the recent ones that must outlive their pods."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
+from kube_resize_exporter.cluster.history import FinishedResize, History, Reach
 from kube_resize_exporter.cluster.rates import ResizeRates
 from kube_resize_exporter.cluster.recent import RETENTION_SECONDS, Recent
 from kube_resize_exporter.resize.episode import (
@@ -18,6 +19,7 @@ from kube_resize_exporter.resize.episode import (
     StateLeft,
 )
 from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resize.refusal import Refusal
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.vocabulary import (
     BUCKETS,
@@ -87,7 +89,9 @@ class Counts:
     recent_resizes: list[tuple[PodRef, int]]  # The busiest pod of each workload.
     workload_endings: list[PodEvent[Finished]]
     oom_kills: list[PodEvent[OomKilled]]
-    history: list[PodEvent[Finished]]  # Newest first.
+    history: list[FinishedResize]  # The last to be recorded comes first.
+    past_refusals: list[Refusal]
+    reach: Reach
     skipped: Counter[str]
 
 
@@ -102,7 +106,6 @@ class Counters:
         self.rates = ResizeRates(capacity)
         self.endings: Recent[object, PodEvent[Finished]] = Recent(capacity)
         self.oom_kills: Recent[object, PodEvent[OomKilled]] = Recent(capacity)
-        self.history: deque[PodEvent[Finished]] = deque(maxlen=200)
         self.skipped: Counter[str] = Counter()  # Unreadable objects, by resource.
 
     def record(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
@@ -137,7 +140,6 @@ class Counters:
 
     def _record_ending(self, entry: PodEvent[Finished]) -> None:
         ref, outcome, seconds = entry.ref, entry.event.outcome, entry.event.seconds
-        self.history.appendleft(entry)
         if seconds is not None:
             self.durations[outcome] = self.durations[outcome].observing(seconds)
         if entry.event.waited is not None:
@@ -163,7 +165,7 @@ class Counters:
             if time < now - RETENTION_SECONDS:
                 del self.initiators[name], self.waits[name]
 
-    def counts(self, now: float) -> Counts:
+    def counts(self, now: float, history: History) -> Counts:
         return Counts(
             namespaces={name: counted.copy() for name, counted in self.namespaces.items()},
             changes=self.changes.copy(),
@@ -173,6 +175,8 @@ class Counters:
             recent_resizes=self.rates.busiest(now),
             workload_endings=self.endings.values(),
             oom_kills=self.oom_kills.values(),
-            history=list(self.history),
+            history=history.finished(),
+            past_refusals=history.refusals(),
+            reach=history.reach(),
             skipped=self.skipped.copy(),
         )

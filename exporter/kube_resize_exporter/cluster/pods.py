@@ -6,8 +6,10 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
+from kube_resize_exporter.cluster.history import History
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.skipped import Skipped
+from kube_resize_exporter.cluster.timelines import Timelines
 from kube_resize_exporter.cluster.totals import Totals, TrackedPod
 from kube_resize_exporter.kube.schema import Metadata, Pod, Unreadable
 from kube_resize_exporter.resize import lifecycle
@@ -45,6 +47,8 @@ class Pods:
         self.episodes: dict[str, Episode] = {}
         self.oom_watches: dict[str, OomWatch] = {}
         self.not_effective: dict[str, PodObservation] = {}
+        self.history = History()
+        self.timelines = Timelines(self.history)
         self.shapes = Shapes()
         self.totals = Totals()
         self.skipped = Skipped(on_skip)
@@ -77,6 +81,7 @@ class Pods:
     def expire(self, now: float) -> list[str]:
         """Forgets what is over, and names the namespaces that have long been empty."""
         self.oom_watches = {k: w for k, w in self.oom_watches.items() if not w.is_over(now)}
+        self.timelines.keep_suspects(self.oom_watches)
         return self.totals.expire(now)
 
     def judge(self, known_until: Callable[[str], float]) -> None:
@@ -93,6 +98,8 @@ class Pods:
         """The clock has stepped, and what we remember of it must follow."""
         self.episodes = {key: episode.shifted(seconds) for key, episode in self.episodes.items()}
         self.oom_watches = {key: watch.shifted(seconds) for key, watch in self.oom_watches.items()}
+        self.timelines.shift(seconds)
+        self.history.shift(seconds)
 
     def read(self, item: Pod | Unreadable) -> PodUpdate | Unreadable:
         """What this version of a pod would change. It changes nothing."""
@@ -157,8 +164,6 @@ class Pods:
         episode, events = follow_wait(
             shape, previous, step, seen, at=at, objective=self._settings.objective
         )
-        if episode:
-            self.episodes[key] = episode
         if seen.shape.limits_left_behind and not (episode or seen.departure or seen.never_resized):
             self.not_effective[key] = seen
         else:
@@ -170,6 +175,10 @@ class Pods:
         )
         if watch:
             self.oom_watches[key] = watch
+        # A kill comes first: it is blamed on what was known before this version of the pod.
+        timeline = self.timelines.follow(key, previous, episode, seen, kills + events, at)
+        if episode:
+            self.episodes[key] = replace(episode, timeline=timeline)
         for event in events + kills:
             self._publish(seen.ref, event, at.now)
 
@@ -192,6 +201,7 @@ class PodListing:
 
     def commit(self, now: float, *, restored: bool = False) -> None:
         pods = self._pods
+        pods.history.begin(self._namespace, now)
         pods.skipped.replace(self._unreadable, self._namespace)
         vanished = [
             key

@@ -57,6 +57,7 @@ class Cluster:
 
     def publish_refusal(self, refusal: Refusal, now: float) -> None:
         self._refusals.attribute(refusal, now)
+        self.pods.history.add_refusal(refusal)
         self._on_refusal(msgspec.structs.replace(refusal, labels=self._labels_of(refusal)))
 
     def _labels_of(self, pod: PodRef | Refusal) -> Labels:
@@ -106,6 +107,6 @@ class Cluster:
             nodes=self.nodes.by_name.copy(),
             namespace_labels=self.namespaces.labels.copy(),
             held={node: held.get(node, NOTHING) for node in whole_nodes if node not in unknown},
-            counts=self._counters.counts(now),
+            counts=self._counters.counts(now, pods.history),
             refusals=self._refusals.counts() if self.audited else None,
         )

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.inputs.audit import Auditor
+from kube_resize_exporter.inputs.node_pods import fetch_node_pods
 from kube_resize_exporter.inputs.watches import keep_current
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.credentials import Credentials
@@ -52,7 +54,8 @@ async def serve(
         await credentials.get()
     cluster = Cluster(settings, on_event=log_event, on_skip=log_skip, on_refusal=log_refusal)
     async with Client(credentials) as client:
-        app = exporter_app(cluster, [auth_filter(client)] if serving.auth_filter else [])
+        guards = [auth_filter(client)] if serving.auth_filter else []
+        app = exporter_app(cluster, guards, partial(fetch_node_pods, client))
         auditor = Auditor(cluster, client) if serving.audit else None
         if auditor:
             app.add_routes([audit_route(auditor.receive)])

@@ -5,6 +5,7 @@ collector, whose passes over tens of thousands of them would stall the probes.
 """
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 import msgspec
 from msgspec.structs import replace
@@ -48,6 +49,45 @@ class Wait(msgspec.Struct, frozen=True, gc=False):
     entries: tuple[tuple[State, float], ...] = ()  # The last few into each blocked state.
 
 
+class Milestone(StrEnum):
+    """What a timeline shows besides states and outcomes."""
+
+    REQUESTED = "requested"
+    UNWATCHED = "unwatched"
+    RESTARTED = "restarted"
+    OOM_KILLED = "oom_killed"
+    REFUSED = "refused"
+    OMITTED = "omitted"
+
+
+class Source(StrEnum):
+    """How we know when something happened."""
+
+    OBSERVED = "observed"
+    REPORTED = "reported"  # By the cluster, and by its clock.
+    UNKNOWN = "unknown"  # We know only that it had happened by then.
+
+
+class Mark(msgspec.Struct, frozen=True, gc=False):
+    """One thing that happened to a resize."""
+
+    what: Milestone | State | Outcome
+    time: float
+    source: Source
+    detail: str = ""  # A state's cause, a request's initiator, or the container that was killed.
+    held_over: bool = False  # The pod was in this state before the request.
+
+
+class Timeline(msgspec.Struct, frozen=True, gc=False):
+    marks: tuple[Mark, ...] = ()
+    omitted: int = 0  # How many are missing after the first.
+    restarts: int = 0
+    oom_kills: int = 0
+
+    def shifted(self, seconds: float) -> "Timeline":
+        return replace(self, marks=tuple(replace(m, time=m.time + seconds) for m in self.marks))
+
+
 class Episode(msgspec.Struct, frozen=True, gc=False):
     """Runs from a pod's first unmet request, through any that supersede it."""
 
@@ -56,6 +96,7 @@ class Episode(msgspec.Struct, frozen=True, gc=False):
     intervals: tuple[StateInterval, ...]  # Never empty, and in order of precedence.
     resize: Resize | None  # None: a condition shows although nothing was requested.
     wait: Wait | None = None
+    timeline: Timeline = Timeline()  # Of the latest request.
 
     @property
     def states(self) -> frozenset[State]:
@@ -74,7 +115,8 @@ class Episode(msgspec.Struct, frozen=True, gc=False):
         if resize and resize.began is not None:
             resize = replace(resize, began=resize.began + seconds)
         intervals = tuple(replace(i, since=i.since + seconds) for i in self.intervals)
-        return replace(self, since=self.since + seconds, intervals=intervals, resize=resize)
+        since, timeline = self.since + seconds, self.timeline.shifted(seconds)
+        return replace(self, since=since, intervals=intervals, resize=resize, timeline=timeline)
 
 
 @dataclass(frozen=True, slots=True)

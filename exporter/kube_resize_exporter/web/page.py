@@ -1,90 +1,129 @@
-"""The status page. It runs no script and loads nothing."""
+"""The status page: which rows each view shows."""
 
-import functools
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
-from kube_resize_exporter.cluster.snapshot import Backlog, Snapshot
-from kube_resize_exporter.durations import format_duration
-from kube_resize_exporter.report.explain import describe, explain, select, timestamp
+import msgspec
+
+from kube_resize_exporter.cluster.history import REFUSAL_KINDS, FinishedResize
+from kube_resize_exporter.cluster.snapshot import Backlog, Outstanding, Snapshot
+from kube_resize_exporter.report.explain import Explanation, explain
+from kube_resize_exporter.report.history import ENDINGS, Chronicle, ends_as, kinds_of
+from kube_resize_exporter.report.kubectl import KUBECTL, Command, can_name
 from kube_resize_exporter.report.limit_gaps import explain_limit_gaps
-from kube_resize_exporter.report.refusals import explain_refusals
+from kube_resize_exporter.report.plan import plan_for
+from kube_resize_exporter.report.refusals import Refused, explain_refusals
 from kube_resize_exporter.resources.amounts import NOTHING
-from kube_resize_exporter.version import VERSION
-from kube_resize_exporter.vocabulary import State
+from kube_resize_exporter.vocabulary import Outcome, State
+from kube_resize_exporter.web.blind_spots import blind_spot, describe_scope
+from kube_resize_exporter.web.node_pods import PodsOrExcuse
+from kube_resize_exporter.web.query import Query
+from kube_resize_exporter.web.templating import fill
 
-if TYPE_CHECKING:
-    import jinja2
+_ROWS = 50
 
-HEADERS = {
-    "Content-Type": "text/html; charset=utf-8",
-    "Content-Security-Policy": (
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; "
-        "base-uri 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
-
-_MAX_ROWS = 500
+_Item = TypeVar("_Item")
 
 
-def render(snapshot: Snapshot, namespace: str, state: str) -> bytes:
-    matching = select(snapshot, namespace, state)
-    totals = [sums for name, sums in snapshot.namespaces.items() if namespace in ("", name)]
-    return _render(
+class _Page(NamedTuple):
+    rows: list[object]
+    parameter: str
+    number: int
+    last: int
+    skipped: int
+    total: int
+
+
+def render(snapshot: Snapshot, query: Query, node_pods: PodsOrExcuse | None) -> bytes:
+    def paged(
+        parameter: str, items: Sequence[_Item], row: Callable[[_Item], object] = lambda item: item
+    ) -> _Page:
+        last = max(math.ceil(len(items) / _ROWS), 1)
+        number = min(getattr(query, parameter), last)  # Rows go while a page is being read.
+        skipped = (number - 1) * _ROWS
+        rows = [row(item) for item in items[skipped : skipped + _ROWS]]
+        return _Page(rows, parameter, number, last, skipped, len(items))
+
+    chronicle = Chronicle(snapshot)
+    selected = [pod for pod in snapshot.outstanding if query.has(pod.ref, snapshot)]
+    matching = [pod for pod in selected if not query.state or query.state in pod.episode.states]
+    finished = chronicle.select(query)
+    gaps = {
+        key: seen for key, seen in snapshot.not_effective.items() if query.has(seen.ref, snapshot)
+    }
+    totals = [sums for name, sums in snapshot.namespaces.items() if query.namespace in ("", name)]
+    return fill(
         "status.html",
-        now=snapshot.time,
-        scope=snapshot.settings.scope,
-        stale=snapshot.stale,
-        namespace=namespace,
-        namespaces=sorted({*snapshot.namespaces, namespace} - {""}),
-        state=state,
+        query=query,
+        snapshot=snapshot,
+        chronicle=chronicle,
+        scope=describe_scope(snapshot.settings.scope),
+        blind_spot=blind_spot(snapshot, query),
+        namespaces=sorted({*snapshot.namespaces, query.namespace} - {""}),
         states=list(State),
-        tracked_pods=snapshot.tracked_pods,
-        backlog=Backlog.of(select(snapshot, namespace)),
+        backlog=Backlog.of(selected),
         desired=sum((sums.desired for sums in totals), NOTHING),
         effective=sum((sums.effective(snapshot.formula) for sums in totals), NOTHING),
-        matching=len(matching),
-        resizes=[explain(pod, snapshot) for pod in matching[:_MAX_ROWS]],
-        limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace),
-        refusals=[] if state else explain_refusals(snapshot, namespace),
-        max_rows=_MAX_ROWS,
-        finished=[e for e in snapshot.counts.history if namespace in ("", e.ref.namespace)],
+        plan=plan_for(snapshot, query.node, node_pods) if isinstance(node_pods, list) else None,
+        excuse=node_pods if isinstance(node_pods, str) else "",
+        outstanding=paged("page", matching, lambda pod: (_explain(pod, snapshot), pod.episode)),
+        limit_gaps=paged(
+            "gaps_page",
+            [] if query.state else explain_limit_gaps(replace(snapshot, not_effective=gaps)),
+        ),
+        refusals=paged("refusals_page", [] if query.state else _refusals(snapshot, query)),
+        refusals_coverage=chronicle.coverage(query.namespace, REFUSAL_KINDS),
+        endings={
+            ending: sum(_is_listed(entry, ending) for entry in finished) for ending in ENDINGS
+        },
+        finished=paged(
+            "finished_page",
+            [entry for entry in finished if _is_listed(entry, query.outcome)],
+            lambda entry: (chronicle.explain(entry), entry),
+        ),
+        coverage=chronicle.coverage(query.namespace, kinds_of(query.outcome)),
     )
 
 
-def render_waiting() -> bytes:
-    return _render("waiting.html")
-
-
-def _render(template: str, **values: object) -> bytes:
-    return _templates().get_template(template).render(version=VERSION, **values).encode()
-
-
-@functools.cache
-def _templates() -> "jinja2.Environment":
-    import jinja2  # Most exporters are never asked for the page.
-
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def needs_node_pods(snapshot: Snapshot, node: str) -> bool:
+    """Whether there can be a plan, which alone is worth a request to the API server."""
+    return node in snapshot.held and any(
+        episode.seen.ref.node == node and State.DEFERRED in episode.states
+        for episode in snapshot.episodes.values()
     )
-    templates.filters.update(
-        age=lambda seconds: format_duration(max(seconds, 0)),
-        duration=lambda seconds: f"{seconds:.1f}s" if seconds < 60 else format_duration(seconds),
-        timestamp=timestamp,
-        describe=describe,
-        cores=lambda amounts: f"{amounts.cpu / 1000:,.3f}".rstrip("0").rstrip("."),
-        memory=lambda amounts: _memory(amounts.memory / 1000),
-    )
-    return templates
 
 
-def _memory(size: float) -> str:
-    for unit, bits in (("TiB", 40), ("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if size >= 1 << bits:
-            return f"{size / (1 << bits):,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{size:.0f} B" if size else "0"
+def render_waiting(query: Query) -> bytes:
+    return fill("waiting.html", query=query)
+
+
+def render_mistake(problem: str) -> bytes:
+    return fill("mistake.html", query=Query(refresh=0), problem=problem)
+
+
+def _is_listed(entry: FinishedResize, ending: str) -> bool:
+    """What was OOM-killed must not swell the green count."""
+    return entry.kind == ending if ending == Outcome.COMPLETED else ends_as(entry, ending)
+
+
+def _explain(pod: Outstanding, snapshot: Snapshot) -> Explanation:
+    explanation = explain(pod, snapshot)
+    why = explanation.why
+    for interval in pod.episode.intervals:  # The kubelet's message has a place of its own.
+        why = why.replace(f': "{interval.message}"', ".")
+    look = Command("Describe it", f"{KUBECTL} -n {pod.ref.namespace} describe pod {pod.ref.pod}")
+    commands = [*explanation.commands, *([look] if can_name(pod.ref) else [])]
+    return msgspec.structs.replace(explanation, why=why, commands=commands)
+
+
+def _refusals(snapshot: Snapshot, query: Query) -> list[Refused]:
+    """Each pod's latest: of the last hour, or all that is kept if the view has one subject."""
+    if snapshot.refusals is None:
+        return []
+    known = [*(snapshot.counts.past_refusals if query.subject else ()), *snapshot.refusals.by_pod]
+    known.sort(key=lambda refusal: refusal.time)
+    latest = {(each.namespace, each.pod): each for each in known if query.has(each, snapshot)}
+    refusals = replace(snapshot.refusals, by_pod=list(latest.values()))
+    return explain_refusals(replace(snapshot, refusals=refusals))

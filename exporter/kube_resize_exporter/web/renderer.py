@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 from aiohttp import web
 
@@ -16,10 +17,12 @@ _CHUNK_BYTES = 32 << 10
 _SEND_SECONDS = 120
 _MAX_WAITING = 16
 
+_Answer = TypeVar("_Answer")
+
 
 @dataclass
 class _Job:
-    task: asyncio.Task[bytes]
+    task: asyncio.Task[Any]
     clients: int = 0
 
 
@@ -31,7 +34,7 @@ class Renderer:
         self._turn = asyncio.Lock()
         self._waiting: dict[Hashable, _Job] = {}
 
-    async def render(self, key: Hashable, make: Callable[[Snapshot], bytes]) -> bytes:
+    async def render(self, key: Hashable, make: Callable[[Snapshot], _Answer]) -> _Answer:
         if key not in self._waiting:
             if len(self._waiting) >= _MAX_WAITING:
                 raise too_busy("too many different requests are waiting")
@@ -39,13 +42,13 @@ class Renderer:
         job = self._waiting[key]
         job.clients += 1
         try:
-            return await asyncio.shield(job.task)
+            return cast(_Answer, await asyncio.shield(job.task))
         finally:
             job.clients -= 1
             if not job.clients and self._waiting.get(key) is job:  # All hung up before its turn.
                 self._waiting.pop(key).task.cancel()
 
-    async def _take_turn(self, key: Hashable, make: Callable[[Snapshot], bytes]) -> bytes:
+    async def _take_turn(self, key: Hashable, make: Callable[[Snapshot], _Answer]) -> _Answer:
         async with self._turn:
             del self._waiting[key]  # No answer may be older than its request.
             return await asyncio.to_thread(make, self._cluster.snapshot(time.time()))

@@ -1,6 +1,7 @@
 """The exporter's routes."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from aiohttp import web
 from aiohttp.typedefs import Middleware
@@ -11,18 +12,25 @@ from kube_resize_exporter.logs import dropped_lines
 from kube_resize_exporter.metrics.catalogue import DROPPED_LOG_LINES
 from kube_resize_exporter.metrics.collector import collect
 from kube_resize_exporter.report.findings import as_served
+from kube_resize_exporter.report.history import finished_as_served
 from kube_resize_exporter.vocabulary import State
 from kube_resize_exporter.web import page
 from kube_resize_exporter.web.exposition import Exposition
+from kube_resize_exporter.web.node_pods import Fetch, NodePods, PodsOrExcuse
+from kube_resize_exporter.web.query import Query, QueryError
 from kube_resize_exporter.web.renderer import Renderer, send
 from kube_resize_exporter.web.server import healthy
+from kube_resize_exporter.web.templating import headers
 
 _NOT_READY = "the first list of pods is not complete; if this lasts, the log says why\n"
 
 
-def exporter_app(cluster: Cluster, middlewares: Sequence[Middleware] = ()) -> web.Application:
+def exporter_app(
+    cluster: Cluster, middlewares: Sequence[Middleware] = (), fetch_node_pods: Fetch | None = None
+) -> web.Application:
     # Two queues, so that no number of browsers can delay a scrape.
     scrapes, pages = Renderer(cluster), Renderer(cluster)
+    node_pods = NodePods(fetch_node_pods) if fetch_node_pods else None
 
     def require_data() -> None:
         if not cluster.ready:
@@ -44,20 +52,47 @@ def exporter_app(cluster: Cluster, middlewares: Sequence[Middleware] = ()) -> we
         body = await pages.render(("json", filters), lambda snapshot: as_served(snapshot, *filters))
         return await send(request, body, {"Content-Type": "application/json"})
 
-    async def status_page(request: web.Request) -> web.StreamResponse:
-        if not cluster.ready:
-            return web.Response(status=503, body=page.render_waiting(), headers=page.HEADERS)
-        filters = _filters(request)
+    async def finished(request: web.Request) -> web.StreamResponse:
+        require_data()
+        try:
+            query = Query.parse(request.query)
+        except QueryError as error:
+            raise web.HTTPBadRequest(text=f"{error}\n") from None
         body = await pages.render(
-            ("html", filters), lambda snapshot: page.render(snapshot, *filters)
+            ("finished", query), lambda snapshot: finished_as_served(snapshot, query, query.outcome)
         )
-        return await send(request, body, page.HEADERS)
+        return await send(request, body, {"Content-Type": "application/json"})
+
+    async def pods_for_plan(node: str) -> PodsOrExcuse | None:
+        if not (node and node_pods):
+            return None
+        if not await pages.render(("plan", node), partial(page.needs_node_pods, node=node)):
+            return []
+        pods = await node_pods.of(node)
+        if isinstance(pods, str):
+            return pods
+        # The list is some seconds old, and what has left since must not be counted on again.
+        return [pod for pod in pods if pod.metadata.key in cluster.pods.tracked]
+
+    async def status_page(request: web.Request) -> web.StreamResponse:
+        try:
+            query = Query.parse(request.query)
+        except QueryError as error:
+            return web.Response(status=400, body=page.render_mistake(str(error)), headers=headers())
+        if not cluster.ready:
+            return web.Response(status=503, body=page.render_waiting(query), headers=headers())
+        pods = await pods_for_plan(query.node)
+        body = await pages.render(
+            ("html", query), lambda snapshot: page.render(snapshot, query, pods)
+        )
+        return await send(request, body, headers())
 
     app = web.Application(middlewares=middlewares)
     app.add_routes(
         [
             web.get("/", status_page),
             web.get("/api/v1/resizes", resizes),
+            web.get("/api/v1/finished", finished),
             web.get("/metrics", metrics),
             web.get("/healthz", healthy),
             web.get("/readyz", ready),

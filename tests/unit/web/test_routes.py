@@ -68,11 +68,6 @@ async def test_an_unknown_state_is_a_bad_request_not_an_empty_answer(exporter):
     assert (response.status, "in_progress" in response.text) == (400, True)
 
 
-async def test_a_long_page_says_that_it_is_cut(exporter, monkeypatch):
-    monkeypatch.setattr(page, "_MAX_ROWS", 1)
-    assert "These are the oldest 1." in (await exporter.get("/")).text
-
-
 async def test_an_outage_keeps_the_data_and_marks_it_stale(server, exporter):
     await until(lambda: server.calls("watch"))
     server.faults["watch"] += [status(503)] * 10_000
@@ -112,8 +107,8 @@ async def test_many_slow_scrapes_stall_neither_the_watch_nor_the_probes(
 async def test_the_queue_of_pages_is_bounded_and_drops_those_who_hung_up(exporter, monkeypatch):
     rendered, release = [], threading.Event()
 
-    def slow_page(snapshot, namespace, state):
-        rendered.append(namespace)
+    def slow_page(snapshot, query, node_pods):
+        rendered.append(query.namespace)
         release.wait(60)
         return b"page"
 

@@ -32,6 +32,7 @@ DEBIAN_PACKAGES = {
     "alertmanager": ("forky/prometheus-alertmanager", "prometheus-alertmanager"),
     "amtool": ("forky/prometheus-alertmanager", "amtool"),
     "vmalert": ("forky/victoria-metrics", "vmalert"),
+    "victoria-metrics": ("forky/victoria-metrics", "victoria-metrics"),
 }
 # Where the version is what a test is about, a program on PATH must say this.
 VERSIONS = {"promtool": "version 2.42.", "prometheus": "version 3."}

@@ -27,6 +27,7 @@ def test_fires(alert, tmp_path):
     FIRING[alert.name](timeline, alert.name)
     assert alert.name in {labels["alertname"] for _, labels, _ in timeline.descriptions}
     timeline.check(tmp_path)
+    timeline.check(tmp_path, "promtool-3")
 
 
 @each_alert

@@ -62,7 +62,7 @@ class Timeline:
         """The description of the alert last expected."""
         self.descriptions.append((minute, self.expected[-1][1], text))
 
-    def check(self, directory):
+    def check(self, directory, promtool="promtool"):
         rules = settings.parse(self.settings).rules()
         (directory / "rules.yaml").write_text(output.rule_file(rules))
         annotations = {rule.get("alert"): rule.get("annotations") for rule in rules}
@@ -90,7 +90,7 @@ class Timeline:
         }
         suite = {"rule_files": ["rules.yaml"], "evaluation_interval": "1m", "tests": [test]}
         (directory / "test.yaml").write_text(json.dumps(suite, ensure_ascii=False))
-        command = [require("promtool"), "test", "rules", directory / "test.yaml"]
+        command = [require(promtool), "test", "rules", directory / "test.yaml"]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 

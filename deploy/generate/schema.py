@@ -43,7 +43,8 @@ def _tuning(alert: Alert) -> Schema:
     keys["severity"] = _text("[a-zA-Z0-9_-]+")
     keys["labels"] = _STRING_MAP | {"propertyNames": _written_as(settings.label_syntax(alert))}
     matchers = _written_as(settings.exclude_syntax(alert))
-    keys["exclude"] = {"if": {"type": "array"}, "then": {"items": matchers}, "else": matchers}
+    one_or_many = {"if": {"type": "array"}, "then": {"items": matchers}, "else": matchers}
+    keys["exclude"] = {"type": ["array", "string"], **one_or_many}
     if "slo" in keys:
         keys["slo"] = _slo()
     if isinstance(defaults, TimeTuning):

@@ -47,7 +47,8 @@ def render(snapshot: Snapshot, query: Query, node_pods: PodsOrExcuse | None) -> 
         return _Page(rows, parameter, number, last, skipped, len(items))
 
     chronicle = Chronicle(snapshot)
-    selected = [pod for pod in snapshot.outstanding if query.has(pod.ref, snapshot)]
+    keys = {key for key, each in snapshot.episodes.items() if query.has(each.seen.ref, snapshot)}
+    selected = snapshot.among(keys).outstanding
     matching = [pod for pod in selected if not query.state or query.state in pod.episode.states]
     finished = chronicle.select(query)
     gaps = {

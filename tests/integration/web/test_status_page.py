@@ -236,7 +236,7 @@ class TestFinding:
             ]
         )
 
-    def test_a_node_has_a_plan_whose_copied_command_works(self, page, visit, cluster):
+    def test_a_node_has_a_plan_whose_copied_command_works(self, page, visit, cluster, tmp_path):
         visit(namespace="shop")
         page.get_by_role("link", name="node-1").click()
         expect(page.locator(".plan")).to_contain_text("needs 350m CPU freed")
@@ -247,6 +247,7 @@ class TestFinding:
         assert command == page.locator("#candidates code").text_content()
         env = {
             "PATH": f"{require('kubectl').parent}:/usr/bin:/bin",
+            "HOME": str(tmp_path),  # For kubectl's cache.
             "KUBECONFIG": str(cluster.apiserver.kubeconfig()),
         }
         subprocess.run(command, shell=True, env=env, check=True, capture_output=True, timeout=60)

@@ -8,7 +8,7 @@ from kube_resize_dashboards.navigation import (
     IN_NAMESPACES,
     ON_NODES,
     Page,
-    cluster_variables,
+    namespace_variables,
     variable,
 )
 from kube_resize_dashboards.panels import graph, stat
@@ -30,8 +30,7 @@ _GAP_COLORS = {"over": style.MAGENTA, "under": style.PEACH, "unmet": style.CYAN}
 def build(installation: PanelQueries) -> grafana.Dashboard:
     queries = installation.in_selected_cluster()
     variables = [
-        *cluster_variables(installation),
-        variable("namespace", "Namespace", queries.select(catalogue.OUTSTANDING_PODS), multi=True),
+        *namespace_variables(installation),
         variable("node", "Node", queries.select(catalogue.NODE_UNMET_REQUESTS), multi=True),
     ]
     totals = [_gaps_now(queries, resource) for resource in RESOURCES]
@@ -55,7 +54,7 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
         node_agent.row(queries),
     ]
     about = "What the scheduler reserves while resizes are outstanding, and where there is room."
-    return dashboard(Page.CAPACITY, about, variables, rows)
+    return dashboard(Page.CAPACITY, queries, about, variables, rows)
 
 
 def _gaps(queries: PanelQueries, resource: ResourceStyle, *by: str) -> dict[str, str]:
@@ -137,9 +136,7 @@ def _pods(queries: PanelQueries, resource: ResourceStyle) -> grafana.Table:
         "Pods for which the scheduler reserves more than their spec requests (over) or less "
         "(under). A deferred growth has no gap: it is reserved while it waits.",
         [
-            shared.NAMESPACE,
-            shared.LINKED_POD,
-            *shared.WORKLOAD,
+            *shared.whose_pod(queries),
             stage("Desired", catalogue.POD_DESIRED_REQUESTS),
             stage("Actual", catalogue.POD_ACTUAL_REQUESTS),
             stage("Effective", catalogue.POD_EFFECTIVE_REQUESTS),

@@ -7,8 +7,13 @@ from typing import Annotated, NoReturn
 import typer
 
 from kube_resize_dashboards import files
-from kube_resize_dashboards.queries import NODE_AGENT_SELECTOR, PanelQueries
-from kube_resize_exporter.metrics import promql
+from kube_resize_dashboards.queries import NODE_AGENT_SELECTOR, OWNER_KEY, PanelQueries
+from kube_resize_dashboards.tenant import TenantQueries
+from kube_resize_exporter.metrics import catalogue, promql
+
+_KEY_SYNTAX = promql.Syntax(
+    r"([a-z0-9.-]+/)?[a-zA-Z0-9]([a-zA-Z0-9_.-]*[a-zA-Z0-9])?", "the key of a Kubernetes label"
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -30,13 +35,21 @@ def write_dashboards(
     cluster_label: Annotated[
         str, typer.Option(metavar="NAME", help="The label that tells clusters apart.")
     ] = promql.CLUSTER_LABEL,
+    owner_label: Annotated[
+        str, typer.Option(metavar="KEY", help="The pod or namespace label that names a team.")
+    ] = OWNER_KEY,
+    tenant: Annotated[
+        bool,
+        typer.Option("--tenant", help="Write the set for a data source that forces a namespace."),
+    ] = False,
 ) -> None:
     """Write the Grafana dashboards for kube-resize-exporter, one JSON file each."""
-    queries = PanelQueries(
+    queries = (TenantQueries if tenant else PanelQueries)(
         job_selector=_checked("--job-selector", job_selector, promql.JOB_SELECTOR_SYNTAX),
         apiserver_selector=_checked("--apiserver-selector", apiserver_selector),
         node_agent_selector=_checked("--node-agent-selector", node_agent_selector),
         cluster_label=_checked("--cluster-label", cluster_label, promql.CLUSTER_LABEL_SYNTAX),
+        owner_label=catalogue.label_name(_checked("--owner-label", owner_label, _KEY_SYNTAX)),
     )
     try:
         out.mkdir(parents=True, exist_ok=True)

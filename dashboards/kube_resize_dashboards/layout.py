@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from grafanalib import core as grafana
 
-from kube_resize_dashboards.navigation import Page
+from kube_resize_dashboards.navigation import Page, pages
+from kube_resize_dashboards.queries import PanelQueries
 
 COLUMNS = 24
 SCHEMA_VERSION = 41  # Grafana 11.6
@@ -37,19 +38,26 @@ class Row:
 
 
 def dashboard(
-    page: Page, description: str, variables: Sequence[grafana.Template], rows: Sequence[Row]
+    page: Page,
+    queries: PanelQueries,
+    description: str,
+    variables: Sequence[grafana.Template],
+    rows: Sequence[Row],
+    *,
+    since: str = "1h",
+    refresh: str = "1m",
 ) -> grafana.Dashboard:
     return grafana.Dashboard(
-        uid=page.uid,
-        title=f"Pod resizes / {page.value}",
+        uid=page.uid(queries),
+        title=f"Pod resizes{' for tenants' if queries.for_tenant else ''} / {page.value}",
         description=description,
         tags=["kubernetes", "kube-resize-exporter"],
-        links=[other.menu_link() for other in Page if other is not page],
+        links=[other.menu_link(queries, page) for other in pages(queries) if other is not page],
         templating=grafana.Templating(list(variables)),
         panels=_place(rows),
-        time=grafana.Time("now-1h", "now"),
+        time=grafana.Time(f"now-{since}", "now"),
         timezone="",
-        refresh="1m",
+        refresh=refresh,
         graphTooltip=grafana.GRAPH_TOOLTIP_MODE_SHARED_CROSSHAIR,
         editable=False,
         schemaVersion=SCHEMA_VERSION,

@@ -7,45 +7,68 @@ from grafanalib import core as grafana
 from kube_resize_dashboards.panels import DATASOURCE
 from kube_resize_dashboards.queries import RANGE, PanelQueries, Where
 from kube_resize_dashboards.style import Json
+from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.promql import Match
 
 IN_NAMESPACES: Where = {"namespace": Match("=~", "$namespace")}
 ON_NODES: Where = {"node": Match("=~", "$node")}
 
-_SAME_CLUSTER = "${datasource:queryparam}&${cluster:queryparam}"
+_SAME_SOURCE = "${datasource:queryparam}"
+_SAME_CLUSTER = f"{_SAME_SOURCE}&${{cluster:queryparam}}"
 
 
 class Page(Enum):
+    FLEET = "Fleet"
     OVERVIEW = "Overview"
     CAPACITY = "Capacity"
     WORKLOAD = "Workload"
+    REPORT = "Report"
 
-    @property
-    def uid(self) -> str:
-        return f"kube-resize-{self.name.lower()}"
+    def uid(self, queries: PanelQueries) -> str:
+        return f"kube-resize-{'tenant-' if queries.for_tenant else ''}{self.name.lower()}"
 
-    def menu_link(self) -> grafana.DashboardLink:
+    def menu_link(self, queries: PanelQueries, origin: "Page") -> grafana.DashboardLink:
         # Not includeVars: Workload takes one namespace, where the others may have all selected.
-        url = f"/d/{self.uid}?{_SAME_CLUSTER}"
+        kept = _SAME_SOURCE if Page.FLEET in (self, origin) else _SAME_CLUSTER
+        url = f"/d/{self.uid(queries)}?{kept}"
         return grafana.DashboardLink(type="link", icon="dashboard", title=self.value, uri=url)
 
-    def row_link(self, title: str, *labels: str) -> Json:
+    def row_link(self, queries: PanelQueries, title: str, *labels: str) -> Json:
         """A link from a table row, whose `labels` set the variables of the same names."""
-        chosen = "".join(f"&var-{name}=${{__data.fields.{name}:percentencode}}" for name in labels)
-        url = f"/d/{self.uid}?${{__url_time_range}}&{_SAME_CLUSTER}{chosen}"
+        return self._link(queries, title, _SAME_CLUSTER, {label: label for label in labels})
+
+    def cluster_link(self, queries: PanelQueries) -> Json:
+        return self._link(queries, "This cluster", _SAME_SOURCE, {"cluster": queries.cluster_label})
+
+    def _link(self, queries: PanelQueries, title: str, kept: str, labels: dict[str, str]) -> Json:
+        chosen = "".join(
+            f"&var-{name}=${{__data.fields.{label}:percentencode}}"
+            for name, label in labels.items()
+        )
+        url = f"/d/{self.uid(queries)}?${{__url_time_range}}&{kept}{chosen}"
         link: Json = grafana.DataLink(title=title, linkUrl=url).to_json_data()
         return link
 
 
+def pages(queries: PanelQueries) -> list[Page]:
+    """A tenant sees neither exporters nor nodes."""
+    return [Page.OVERVIEW, Page.WORKLOAD, Page.REPORT] if queries.for_tenant else list(Page)
+
+
+def datasource_variable() -> grafana.Template:
+    return grafana.Template(
+        name="datasource", label="Data source", type="datasource", query="prometheus"
+    )
+
+
 def cluster_variables(queries: PanelQueries) -> list[grafana.Template]:
-    """From `up`, so that a cluster stays on the list while its exporter is down."""
-    clusters = f"up{{{queries.job_selector}}}"
-    return [
-        grafana.Template(
-            name="datasource", label="Data source", type="datasource", query="prometheus"
-        ),
-        variable("cluster", "Cluster", clusters, label=queries.cluster_label),
-    ]
+    cluster = variable("cluster", "Cluster", queries.presence(), label=queries.cluster_label)
+    return [datasource_variable(), cluster]
+
+
+def namespace_variables(queries: PanelQueries) -> list[grafana.Template]:
+    namespaces = queries.in_selected_cluster().select(catalogue.OUTSTANDING_PODS)
+    return [*cluster_variables(queries), variable("namespace", "Namespace", namespaces, multi=True)]
 
 
 def variable(

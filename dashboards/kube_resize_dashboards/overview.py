@@ -4,7 +4,7 @@ from grafanalib import core as grafana
 
 from kube_resize_dashboards import shared, style
 from kube_resize_dashboards.layout import Line, Row, dashboard
-from kube_resize_dashboards.navigation import IN_NAMESPACES, Page, cluster_variables, variable
+from kube_resize_dashboards.navigation import IN_NAMESPACES, Page, namespace_variables
 from kube_resize_dashboards.panels import bars, graph, stat
 from kube_resize_dashboards.queries import RANGE, STEP, PanelQueries
 from kube_resize_dashboards.tables import Value, table
@@ -23,16 +23,11 @@ _INFEASIBLE_REFUSALS = (
 
 def build(installation: PanelQueries) -> grafana.Dashboard:
     queries = installation.in_selected_cluster()
-    namespaces = queries.select(catalogue.OUTSTANDING_PODS)
-    return dashboard(
-        Page.OVERVIEW,
-        "Whether any in-place pod resize is stuck, whose it is and why.",
-        [
-            *cluster_variables(installation),
-            variable("namespace", "Namespace", namespaces, multi=True),
-        ],
-        [_now(queries), _history(queries), _durations(queries), _exporter(queries)],
-    )
+    rows = [_now(queries), _history(queries)]
+    if not queries.for_tenant:
+        rows += [_durations(queries), _exporter(queries)]
+    about = "Whether any in-place pod resize is stuck, whose it is and why."
+    return dashboard(Page.OVERVIEW, queries, about, namespace_variables(installation), rows)
 
 
 def _now(queries: PanelQueries) -> Row:
@@ -67,13 +62,13 @@ def _now(queries: PanelQueries) -> Row:
         states,
         shared.oldest_age(queries, IN_NAMESPACES),
         completed,
-        duration,
+        shared.within_objective(queries, IN_NAMESPACES) if queries.for_tenant else duration,
         shared.exporter_health(queries),
     ]
-    outstanding = shared.outstanding_resizes(
-        queries, IN_NAMESPACES, shared.NAMESPACE, shared.LINKED_POD, *shared.WORKLOAD
+    outstanding = shared.outstanding_resizes(queries, IN_NAMESPACES, *shared.whose_pod(queries))
+    refused = shared.refused_resizes(
+        queries, IN_NAMESPACES, shared.NAMESPACE, *shared.workload(queries)
     )
-    refused = shared.refused_resizes(queries, IN_NAMESPACES, shared.NAMESPACE, *shared.WORKLOAD)
     lines = [
         Line(3, headline, widths=[3, 9, 3, 3, 3, 3]),
         Line(9, [outstanding]),
@@ -141,15 +136,13 @@ def _history(queries: PanelQueries) -> Row:
         "Abandoned resizes",
         {"outcome": Match("!~", f"{Outcome.COMPLETED}|{Outcome.SUPERSEDED}"), **IN_NAMESPACES},
         shared.NAMESPACE,
-        *shared.WORKLOAD,
+        *shared.workload(queries),
     )
-    not_effective = shared.limit_gaps(
-        queries, IN_NAMESPACES, shared.NAMESPACE, shared.LINKED_POD, *shared.WORKLOAD
-    )
+    not_effective = shared.limit_gaps(queries, IN_NAMESPACES, *shared.whose_pod(queries))
     lines = [
         Line(7, [states, rates]),
         Line(9, [_infeasible(queries), refused]),
-        Line(5, [deferred, errors, codes]),
+        Line(5, [deferred, errors] if queries.for_tenant else [deferred, errors, codes]),
         Line(6, [abandoned]),
         Line(5, [not_effective]),
     ]

@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import ClassVar, Self
 
+from kube_resize_dashboards.style import VPA_DEFERRED_SECONDS
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import Metric
 from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS, Match, Queries
+from kube_resize_exporter.vocabulary import Result, State
 
 NODE_AGENT_SELECTOR = 'job="kube-resize-node-agent"'
+OWNER_KEY = "team"
 
 RANGE = "$__range"
 STEP = "$__rate_interval"
+_INTERVAL = "$__interval"
 
 Where = Mapping[str, str | Match]
 
@@ -25,11 +29,14 @@ class Health(IntEnum):
     WATCH_FAILING = 2
     STALE = 3
     SHARD_MISSING = 4
+    MISSING = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class PanelQueries(Queries):
     node_agent_selector: str = NODE_AGENT_SELECTOR
+    owner_label: str = catalogue.label_name(OWNER_KEY)
+    for_tenant: ClassVar[bool] = False
 
     def in_selected_cluster(self) -> Self:
         # Without a cluster label the variable is empty, which matches series that lack the label.
@@ -40,6 +47,10 @@ class PanelQueries(Queries):
             apiserver_selector=f"{self.apiserver_selector}, {cluster}",
             node_agent_selector=f"{self.node_agent_selector}, {cluster}",
         )
+
+    def presence(self) -> str:
+        """Series that tell which clusters there are, even while an exporter is down."""
+        return f"up{{{self.job_selector}}}"
 
     def now(self, metric: Metric, /, **where: str | Match) -> str:
         """A gauge's series, each once, from the replicas that are up to date."""
@@ -54,6 +65,31 @@ class PanelQueries(Queries):
         """Events in the dashboard's time range, rounded because increase() extrapolates."""
         increase = f"round(increase({self.select(counter, **where)}[{RANGE}]))"
         return self.total(counter, increase, *by)
+
+    def amount(self, counter: Metric, /, *by: str, **where: str | Match) -> str:
+        """Growth that cannot be rounded, so it is extrapolated only where the counter restarted."""
+        series = self.select(counter, **where)
+        exact = f"{series} - {series} offset {RANGE} unless resets({series}[{RANGE}]) > 0"
+        return self.total(counter, f"{exact} or increase({series}[{RANGE}])", *by)
+
+    def sporadic(self, histogram: Metric, suffix: str, /, *by: str, **where: str | Match) -> str:
+        """Observations in the time range, of series that expire and return with their first.
+
+        increase() would miss each of those, so this adds up what every interval brought.
+        """
+        now = f"last_over_time({self.select(histogram, suffix, **where)}[{STEP}])"
+        before, scraped = (
+            f"last_over_time({series}[{STEP}] offset {_INTERVAL})"
+            for series in (
+                self.select(histogram, suffix, **where),
+                self.select(catalogue.TOTAL_SHARDS),
+            )
+        )
+        # `1 *` drops the metric's name, as the difference does, so that both make one series.
+        brought = f"{now} - {before} >= 0 or 1 * {now} and on ({self.labels('instance')}) {scraped}"
+        le = ["le"] if suffix == "_bucket" else []
+        each = self.distinct(histogram, f"sum_over_time(({brought})[{RANGE}:{_INTERVAL}])", *le)
+        return f"sum by ({self.labels(*by, *le)}) ({each})"
 
     def per_minute(self, counter: Metric, /, *by: str, **where: str | Match) -> str:
         return "60 * " + self.total(counter, f"rate({self.select(counter, **where)}[{STEP}])", *by)
@@ -73,24 +109,52 @@ class PanelQueries(Queries):
         # The exporter keeps these for an hour, so a series in the range may tell of an older event.
         return f"1000 * ({newest} > time() - ${{__range_s}})"
 
+    def waiting_over(self, seconds: int, /, **where: str | Match) -> str:
+        return f"{self.age(**where)} > {seconds}"
+
+    def stuck_pods(self, **where: str | Match) -> str:
+        failed = " or ".join(
+            self.select(catalogue.POD_STATE_TIMESTAMP, state=state, **where)
+            for state in (State.INFEASIBLE, State.ERROR)
+        )
+        stuck = f"{self.waiting_over(VPA_DEFERRED_SECONDS, **where)} or {self.age(failed, **where)}"
+        return self.or_zero(f"count by ({self.labels()}) ({stuck})")
+
+    def oldest_age(self, **where: str | Match) -> str:
+        return self.or_zero(f"max by ({self.labels()}) ({self.age(**where)})")
+
+    def objective(self) -> str:
+        return f"max by ({self.labels()}) ({self.select(catalogue.OBJECTIVE_SECONDS)})"
+
+    def share_met(self, **where: str | Match) -> str:
+        """NaN if no wait was judged in the time range."""
+        met = self.count(catalogue.OBJECTIVE, result=Result.MET, **where)
+        return f"{met} / {self.count(catalogue.OBJECTIVE, **where)}"
+
+    def last_contact(self) -> str:
+        """Of each shard's most current replica."""
+        contact = self.select(catalogue.LAST_CONTACT, resource="pods")
+        return self.distinct(catalogue.LAST_CONTACT, contact)
+
     def lacks_a_shard(self) -> str:
         return f"{self.missing_shards()} > 0"
 
-    def health(self) -> str:
-        """A `Health`, or nothing without an exporter. One sound replica of each shard is enough."""
-        contact = self.distinct(
-            catalogue.LAST_CONTACT, self.select(catalogue.LAST_CONTACT, resource="pods")
-        )
-        worst_first = {
+    def conditions(self) -> dict[Health, str]:
+        """The worst first. One sound replica of each shard is enough."""
+        contact = self.last_contact()
+        return {
             Health.SHARD_MISSING: self.lacks_a_shard(),
             Health.STALE: f"time() - {contact} > {MAX_REPLICA_LAG_SECONDS}",
             Health.WATCH_FAILING: f"{self.now(catalogue.WATCH_UP, resource='pods')} == 0",
             Health.PODS_OMITTED: f"{self.now(catalogue.OMITTED_PODS)} > 0",
             Health.CURRENT: contact,
         }
+
+    def health(self) -> str:
+        """A `Health`, or nothing without an exporter."""
         return " or ".join(
             f"{health.value} * group by ({self.labels()}) ({condition})"
-            for health, condition in worst_first.items()
+            for health, condition in self.conditions().items()
         )
 
     def or_zero(self, expr: str) -> str:
@@ -99,7 +163,8 @@ class PanelQueries(Queries):
 
     def refused(self, *by: str, **where: str | Match) -> str:
         """Audited refusals in the time range. Each reached one process, so replicas add up."""
-        scraped = f"{self.select(catalogue.OUTSTANDING_PODS)} offset {RANGE}"
+        always_served = catalogue.OUTSTANDING_PODS if self.for_tenant else catalogue.TOTAL_SHARDS
+        scraped = f"{self.select(always_served)} offset {RANGE}"
         counts = self._from_birth(self.select(catalogue.REFUSED, **where), scraped)
         return f"sum by ({self.labels(*by)}) ({counts})"
 

@@ -12,66 +12,84 @@ from kube_resize_dashboards.queries import Health, PanelQueries, Where
 from kube_resize_dashboards.style import ResourceStyle
 from kube_resize_dashboards.tables import NONE_REPORTED, Label, MaskedLabel, Value, table
 from kube_resize_exporter.metrics import catalogue
-from kube_resize_exporter.metrics.catalogue import Metric
+from kube_resize_exporter.metrics.catalogue import WORKLOAD_LABELS, Metric
 from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS
-from kube_resize_exporter.vocabulary import State
 
 UNKNOWN = style.special("null", "Unknown")
-
-_WORKLOAD_LABELS = ("namespace", "workload_type", "workload")
+NO_WAITS = style.special("nan", "No waits")
 
 NAMESPACE = MaskedLabel("Namespace", "namespace")
 POD = Label("Pod", "pod", min_width=230)
-LINKED_POD = replace(POD, link=Page.WORKLOAD.row_link("This pod", *_WORKLOAD_LABELS, "pod"))
 CONTAINER = Label("Container", "container")
-WORKLOAD = (
-    MaskedLabel(
-        "Workload", "workload", link=Page.WORKLOAD.row_link("This workload", *_WORKLOAD_LABELS)
-    ),
-    MaskedLabel("Kind", "workload_type", width=110),
-)
-_NODE = Label("Node", "node", link=Page.CAPACITY.row_link("This node's headroom", "node"))
 CAUSE = Label("Cause", "cause", width=215)
 
 
-def exporter_health(queries: PanelQueries) -> grafana.Stat:
+def workload(queries: PanelQueries) -> list[Label]:
+    link = Page.WORKLOAD.row_link(queries, "This workload", *WORKLOAD_LABELS)
+    return [
+        MaskedLabel("Workload", "workload", link=link),
+        MaskedLabel("Kind", "workload_type", width=110),
+    ]
+
+
+def whose_pod(queries: PanelQueries) -> list[Label]:
+    link = Page.WORKLOAD.row_link(queries, "This pod", *WORKLOAD_LABELS, "pod")
+    return [NAMESPACE, replace(POD, link=link), *workload(queries)]
+
+
+def health_words(queries: PanelQueries) -> style.Json:
     words = {
-        Health.CURRENT: ("Current", "green"),
+        Health.CURRENT: ("Reporting", style.PLAIN) if queries.for_tenant else ("Current", "green"),
         Health.PODS_OMITTED: ("Pods omitted", "orange"),
         Health.WATCH_FAILING: ("Watch failing", "orange"),
         Health.STALE: ("Stale", "red"),
         Health.SHARD_MISSING: ("Shard missing", "red"),
+        Health.MISSING: ("Missing", "red"),
     }
+    return style.worded({health.value: word for health, word in words.items()})
+
+
+def exporter_health(queries: PanelQueries) -> grafana.Stat:
+    minutes = MAX_REPLICA_LAG_SECONDS // 60
+    others = (
+        f"**Stale**: it lists a resize, and has not heard from the API server for {minutes} "
+        "minutes. **Reporting**: it is scraped. A tenant cannot see whether it is up to date, nor "
+        "whether a shard is missing."
+        if queries.for_tenant
+        else "**Watch failing**: no replica of a shard can watch pods. **Stale**: none has heard "
+        f"from the API server for {minutes} minutes. **Shard missing**: none is being scraped."
+    )
     return stat(
         "Exporter",
         "Whether to trust this dashboard. **Pods omitted**: more pods are resizing than "
-        "`--max-detailed-pods`, so lists of pods are incomplete. **Watch failing**: no replica of "
-        "a shard can watch pods. **Stale**: none has heard from the API server for "
-        f"{MAX_REPLICA_LAG_SECONDS // 60} minutes. **Shard missing**: none is being scraped.",
+        f"`--max-detailed-pods`, so lists of pods are incomplete. {others}",
         queries.health(),
-        mappings=[
-            style.worded({health.value: word for health, word in words.items()}),
-            style.special("null", "Missing", "red"),
-        ],
+        mappings=[health_words(queries), style.special("null", "Missing", "red")],
+    )
+
+
+def within_objective(queries: PanelQueries, where: Where) -> grafana.Stat:
+    return stat(
+        "Within objective",
+        "The share of the time range's waits that landed within the exporter's `--objective`. A "
+        "wait misses as soon as it outlasts that, or if its pod is evicted first. A newer request "
+        "does not start the clock again.",
+        queries.share_met(**where),
+        unit=style.SHARE,
+        mappings=[NO_WAITS],
     )
 
 
 def stuck_pods(queries: PanelQueries, where: Where) -> grafana.Stat:
-    failed = " or ".join(
-        queries.select(catalogue.POD_STATE_TIMESTAMP, state=state, **where)
-        for state in (State.INFEASIBLE, State.ERROR)
-    )
-    stuck = (
-        f"{queries.age(**where)} > {style.VPA_DEFERRED_SECONDS} or {queries.age(failed, **where)}"
-    )
+    none = (NONE_REPORTED, style.PLAIN) if queries.for_tenant else ("Nothing stuck", "green")
     return stat(
         "Stuck pods",
         "Pods whose resize is infeasible, has failed, or has been outstanding for more than "
         f"{style.VPA_DEFERRED_SECONDS // 60} minutes. Unless the exporter is current, there may "
         "be more.",
-        queries.or_zero(f"count by ({queries.labels()}) ({stuck})"),
-        thresholds=style.thresholds(style.PLAIN, (1, "red")),
-        mappings=[style.worded({0: ("Nothing stuck", "green")}), UNKNOWN],
+        queries.stuck_pods(**where),
+        thresholds=style.RED_IF_ANY,
+        mappings=[style.worded({0: none}), UNKNOWN],
     )
 
 
@@ -81,7 +99,7 @@ def oldest_age(queries: PanelQueries, where: Where) -> grafana.Stat:
         "The longest that a pod has been waiting for a resize, or zero if none is. Orange from 5 "
         "minutes and red from 1 hour: about the longest that VPA waits for a deferred and for an "
         "unfinished one.",
-        queries.or_zero(f"max by ({queries.labels()}) ({queries.age(**where)})"),
+        queries.oldest_age(**where),
         unit=style.SECONDS,
         thresholds=style.AGE_THRESHOLDS,
         mappings=[UNKNOWN],
@@ -106,7 +124,7 @@ def outstanding_resizes(queries: PanelQueries, where: Where, *names: Label) -> g
         "how much an infeasible one exceeds it; it is blank where there is none or it is unknown.",
         [
             *names,
-            _NODE,
+            _node(queries),
             _state("State"),
             CAUSE,
             Value("Age", age, style.SECONDS, thresholds=style.AGE_THRESHOLDS, width=105),
@@ -129,14 +147,14 @@ def limit_gaps(queries: PanelQueries, where: Where, *names: Label) -> grafana.Ta
         "The kubelet reported success, but the pod's own cgroup allows this much less than the "
         "spec. It happens to a container that is resized while it is not running. Only Kubernetes "
         "1.36 and later show it. The runbook of KubePodResizeNotEffective has the remedy.",
-        [*names, _NODE, *map(gap, style.RESOURCES)],
+        [*names, _node(queries), *map(gap, style.RESOURCES)],
         sort_by="Pod",
         descending=False,
     )
 
 
 def outcomes(queries: PanelQueries, title: str, where: Where, *names: Label) -> grafana.Table:
-    labels = (*_WORKLOAD_LABELS, "outcome", "state", "cause")
+    labels = (*WORKLOAD_LABELS, "outcome", "state", "cause")
     ended = queries.last_time(catalogue.WORKLOAD_FINISHED_TIMESTAMP, *labels, **where)
     return table(
         title,
@@ -154,7 +172,7 @@ def outcomes(queries: PanelQueries, title: str, where: Where, *names: Label) -> 
 
 
 def refused_resizes(queries: PanelQueries, where: Where, *names: Label) -> grafana.Table:
-    labels = (*_WORKLOAD_LABELS, "cause", "initiator")
+    labels = (*WORKLOAD_LABELS, "cause", "initiator")
     refused = queries.last_time(catalogue.WORKLOAD_REFUSED_TIMESTAMP, *labels, **where)
     return table(
         "Refused resizes",
@@ -198,6 +216,11 @@ def requests(
         overrides=[style.override(name, look) for name, look in looks.items()],
         no_value=NONE_REPORTED,
     )
+
+
+def _node(queries: PanelQueries) -> Label:
+    link = Page.CAPACITY.row_link(queries, "This node's headroom", "node")
+    return Label("Node", "node", link=None if queries.for_tenant else link)
 
 
 def _state(title: str) -> Label:

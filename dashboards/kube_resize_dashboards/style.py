@@ -69,6 +69,7 @@ def thresholds(base: str, *steps: tuple[float, str]) -> Json:
 
 
 NO_THRESHOLDS = thresholds(PLAIN)
+RED_IF_ANY = thresholds(PLAIN, (1, "red"))
 AGE_THRESHOLDS = thresholds(
     "green", (VPA_DEFERRED_SECONDS, "orange"), (VPA_IN_PROGRESS_SECONDS, "red")
 )

@@ -19,12 +19,11 @@ class Column:
     mapping: Json | None = None
     thresholds: Json | None = None
     link: Json | None = None
-    no_value: str = "-"
 
     def options(self) -> Json:
         is_colored = self.mapping or self.thresholds
         options = {
-            "noValue": self.no_value,
+            "noValue": "-",
             "custom.width": self.width,
             "custom.minWidth": self.min_width,
             "custom.cellOptions": is_colored and {"type": "color-text"},
@@ -73,6 +72,7 @@ def table(
     columns: Sequence[Label | Value],
     *,
     sort_by: str,
+    then_by: Sequence[str] = (),
     descending: bool = True,
     labels_from: Sequence[str] = (),
     no_value: str = NONE_REPORTED,
@@ -104,7 +104,10 @@ def table(
         targets=targets,
         transformations=[{"id": "merge", "options": {}}, {"id": "organize", "options": organize}],
         overrides=[override(column.title, column.options()) for column in columns],
-        sortBy=[grafana.TableSortByField(displayName=sort_by, desc=descending)],
+        sortBy=[
+            grafana.TableSortByField(displayName=name, desc=descending)
+            for name in (sort_by, *then_by)
+        ],
         thresholds=NO_THRESHOLDS["steps"],
         extraJson={
             "fieldConfig": {"defaults": {"custom": custom, "noValue": no_value}},

@@ -29,14 +29,17 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
         shared.oldest_age(queries, _PODS),
         shared.exporter_health(queries),
     ]
+    not_outstanding = [
+        shared.refused_resizes(queries, _WORKLOAD),
+        shared.limit_gaps(queries, _PODS, shared.POD),
+    ]
     rows = [
         Row(
             None,
             [
                 Line(3, headline),
                 Line(6, [shared.outstanding_resizes(queries, _PODS, shared.POD)]),
-                Line(5, [shared.refused_resizes(queries, _WORKLOAD)]),
-                Line(5, [shared.limit_gaps(queries, _PODS, shared.POD)]),
+                Line(5, not_outstanding, widths=[10, 14]),
                 Line(7, [_states(queries), _ages(queries)]),
             ],
         ),
@@ -58,6 +61,7 @@ def build(installation: PanelQueries) -> grafana.Dashboard:
     ]
     return dashboard(
         Page.WORKLOAD,
+        queries,
         "The resizes of one workload: each pod's states, values and age, and how they ended.",
         [*cluster_variables(installation), *_variables(queries)],
         rows,

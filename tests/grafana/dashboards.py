@@ -1,22 +1,32 @@
 """The dashboards as data, and Grafana's way of filling in their variables."""
 
+import functools
 import json
 import re
 from urllib.parse import quote
 
+import promql_parser
+
 from kube_resize_dashboards import files
 from kube_resize_dashboards.queries import PanelQueries
+from kube_resize_dashboards.tenant import TenantQueries
 from tests.support.paths import ROOT
 
 COMMITTED = ROOT / "deploy/dashboards"
-NAMES = ("overview", "capacity", "workload")
+PLATFORM = ("fleet", "overview", "capacity", "workload", "report")
+TENANT = ("tenant-overview", "tenant-workload", "tenant-report")
+NAMES = PLATFORM + TENANT
 ALL = "$__all"
 
 VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::(\w+))?\})")
 
 
+_render = functools.cache(files.render)
+
+
 def build(name, **settings):
-    return json.loads(files.render(PanelQueries(**settings))[f"kube-resize-{name}.json"])
+    queries = (TenantQueries if name in TENANT else PanelQueries)(**settings)
+    return json.loads(_render(queries)[f"kube-resize-{name}.json"])
 
 
 def panels(dashboard):
@@ -48,7 +58,13 @@ def options(variable, answer):
 
 def interpolate(expr, dashboard, values, seconds):
     """`expr` as the Prometheus data source sends it, for a time range of `seconds`."""
-    built_in = {"__range": f"{seconds}s", "__range_s": str(seconds), "__rate_interval": "5m"}
+    interval = max(1, seconds // 144)
+    built_in = {
+        "__range": f"{seconds}s",
+        "__range_s": str(seconds),
+        "__interval": f"{interval}s",
+        "__rate_interval": f"{max(300, interval + 60)}s",
+    }
 
     def replacement(match):
         name, format = match[1] or match[2], match[3]
@@ -66,3 +82,19 @@ def interpolate(expr, dashboard, values, seconds):
         return value.replace("\\", "\\\\")
 
     return VARIABLE.sub(replacement, expr)
+
+
+def force_namespace(expr, namespace):
+    """`expr` as prom-label-proxy passes it on: its matcher replaces any other on that label."""
+    forced = promql_parser.Matcher(promql_parser.MatchOp.Equal, "namespace", namespace)
+    parsed = promql_parser.parse(expr)
+    changes = {}
+
+    def force(node):
+        if isinstance(node, promql_parser.VectorSelector):
+            kept = [each for each in node.matchers.matchers if each.name != "namespace"]
+            changes[str(node.matchers)] = str(promql_parser.Matchers([*kept, forced]))
+
+    # The parser's transform() loses changes to matchers, so they are made in its printed form.
+    promql_parser.walk(parsed, force)
+    return re.sub("|".join(map(re.escape, changes)), lambda old: changes[old[0]], str(parsed))

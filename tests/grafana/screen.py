@@ -51,9 +51,13 @@ def display(answered):
 
 
 class Screen:
-    """A dashboard opened for the time from `start` to `end`, with some variables `chosen`."""
+    """A dashboard opened for the time from `start` to `end`, with some variables `chosen`.
 
-    def __init__(self, prometheus, dashboard, start, end, **chosen):
+    With a `tenant`, the data source forces that namespace on every selector.
+    """
+
+    def __init__(self, prometheus, dashboard, start, end, tenant=None, **chosen):
+        self.tenant = tenant
         self.prometheus = prometheus
         self.dashboard = dashboard
         self.start = start
@@ -78,7 +82,8 @@ class Screen:
         return iter(self._shown)
 
     def _interpolate(self, expr):
-        return dashboards.interpolate(expr, self.dashboard, self.values, self.end - self.start)
+        expr = dashboards.interpolate(expr, self.dashboard, self.values, self.end - self.start)
+        return dashboards.force_namespace(expr, self.tenant) if self.tenant else expr
 
     def _options(self, variable):
         answer = self._answer({"expr": dashboards.promql(variable), "instant": True})

@@ -18,9 +18,14 @@ class Story:
         for name in ("node-a", "node-b", "node-c", "node-d"):
             cluster.add_node(name, kubelet="v1.33.5" if name == "node-b" else "v1.34.3")
         cluster.run_pod("quiet", "idle", "node-d")
-        cluster.run_pod("shop", "big", "node-a", cpu="2")
+        self.big = cluster.run_pod("shop", "big", "node-a", cpu="2")
+        for namespace, team in (("shop", "retail"), ("batch", "data"), ("quiet", "data")):
+            labelled = {"metadata": {"labels": {"team": team}}}
+            cluster.apiserver.ensure_namespace(namespace)
+            cluster.apiserver.call("PATCH", f"/api/v1/namespaces/{namespace}", labelled)
 
-        web = cluster.run_pod("shop", "web-1", "node-a", deployment="web")
+        of_web = {"deployment": "web", "labels": {"team": "storefront"}}
+        web = cluster.run_pod("shop", "web-1", "node-a", **of_web)
         web.resize(cpu="3")
         web.defer(ago=3 * YEAR)
         add_condition(web, "PodResizeInProgress")
@@ -32,15 +37,17 @@ class Story:
         worker.fail()
 
         self.slow = [
-            cluster.run_pod("shop", f"web-{n}", node, deployment="web")
+            cluster.run_pod("shop", f"web-{n}", node, **of_web)
             for n, node in ((2, "node-b"), (3, "node-c"), (4, "node-d"))
         ]
         for pod in self.slow:
             pod.resize(memory="128Mi")
             pod.admit(ago=2000)
-        self.doomed = cluster.run_pod("shop", "web-5", "node-d", deployment="web")
+        self.doomed = cluster.run_pod("shop", "web-5", "node-d", **of_web)
         self.young = cluster.run_pod("fresh", "new", "node-d")
+        self.cluster = cluster
         self.apiserver = cluster.apiserver
+        self.uids = {"big": self.big.uid, "web-1": web.uid, "job": worker.uid}
 
     def go_on(self):
         for pod in self.slow:
@@ -56,6 +63,17 @@ class Story:
             "PATCH", f"{self.young.path}/resize", {"spec": {"containers": [made_guaranteed]}}
         )
         assert refused.status == 422, refused.text
+
+    def tune(self):
+        """Yields after each of three resizes that land at once, and leaves a new limit pending."""
+        etl = self.cluster.run_pod("batch", "etl-1", "node-c", deployment="etl")
+        for cpu, memory in (("1", "512Mi"), ("2", None), ("1500m", "384Mi")):
+            etl.resize(cpu, memory, manager="vpa-updater")
+            etl.apply()
+            yield
+        limited = {"name": "app", "resources": {"limits": {"cpu": "3"}}}
+        self.apiserver.call("PATCH", f"{self.big.path}/resize", {"spec": {"containers": [limited]}})
+        yield
 
     def refusals(self):
         """New audit events, newest first."""

@@ -19,7 +19,7 @@ def test_the_committed_dashboards_are_the_default_output(tmp_path):
     done = run("--out", tmp_path / "new/folder")
 
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-    assert len(texts(dashboards.COMMITTED)) == 3
+    assert len(texts(dashboards.COMMITTED)) == 5
     drifted = texts(tmp_path / "new/folder").items() ^ texts(dashboards.COMMITTED).items()
     assert not {name for name, _ in drifted}, "run `make generate`"
 
@@ -44,15 +44,33 @@ def test_setting_the_selectors_is_the_same_as_replacing_their_text(tmp_path):
 def test_the_cluster_label_is_replaced_in_every_query(tmp_path):
     run("--out", tmp_path, "--cluster-label", "site")
 
-    for name in dashboards.NAMES:
+    for name in dashboards.PLATFORM:
         dashboard = json.loads((tmp_path / f"kube-resize-{name}.json").read_text())
-        assert dashboards.promql(dashboards.variables(dashboard)["cluster"]).startswith(
-            "group by (site) "
-        )
+        if name != "fleet":
+            cluster = dashboards.variables(dashboard)["cluster"]
+            assert dashboards.promql(cluster).startswith("group by (site) ")
         for panel in dashboards.panels(dashboard):
             for target in panel["targets"]:
-                assert 'site="$cluster"' in target["expr"]
+                assert 'site="$cluster"' in target["expr"] or name == "fleet"
                 assert "cluster" not in target["expr"].replace("$cluster", "")
+    assert "var-cluster=${__data.fields.site:" in texts(tmp_path)["kube-resize-fleet.json"]
+
+
+def test_the_tenants_set_is_written_instead(tmp_path):
+    run("--out", tmp_path, "--tenant")
+
+    written = {name: json.loads(text) for name, text in texts(tmp_path).items()}
+    assert written == {f"kube-resize-{n}.json": dashboards.build(n) for n in dashboards.TENANT}
+
+
+def test_another_owner_label_replaces_the_team(tmp_path):
+    run("--out", tmp_path, "--owner-label", "example.com/costCentre")
+
+    default, own = (texts(at)["kube-resize-report.json"] for at in (dashboards.COMMITTED, tmp_path))
+    assert own != default
+    assert json.loads(own) == json.loads(
+        default.replace("label_team", "label_example_com_cost_centre")
+    )
 
 
 def test_a_selector_on_several_lines_is_put_on_one(tmp_path):
@@ -78,6 +96,7 @@ def test_a_selector_on_several_lines_is_put_on_one(tmp_path):
         ("--cluster-label", "__name__", "is not a label name"),
         ("--cluster-label", "namespace", "another meaning"),
         ("--cluster-label", "instance", "another meaning"),
+        ("--owner-label", "team,owner", "is not the key of a Kubernetes label"),
     ],
 )
 def test_a_bad_setting_is_one_line_and_writes_nothing(tmp_path, flag, value, cause):

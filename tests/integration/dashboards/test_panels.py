@@ -1,194 +1,18 @@
-"""What the dashboards show of a known cluster, through real exporters and a real Prometheus.
+"""What the dashboards and the documented queries show of the story, in each installation."""
 
-The one cluster is exported in several ways, each under a cluster label of its own.
-"""
-
-import functools
-import itertools
-import json
-import math
 import re
-import threading
-import time
-from contextlib import ExitStack, contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.grafana import dashboards
-from tests.grafana.screen import Screen
-from tests.support.exporter import Exporter, run
-from tests.support.paths import RECORDINGS
-from tests.support.process import eventually, fetch, free_port
-from tests.support.prometheus import Prometheus, scrape_job
-from tests.support.story import Story
-
-# What the ServiceMonitor adds, and honor_labels leaves on the series that lack them.
-OWN_LABELS = {"namespace": "monitoring", "pod": "the-exporter", "container": "the-exporter"}
-
-NODE_AGENTS = """\
-kube_resize_podresources_up{node="node-a"} 1
-kube_resize_node_static_policy{node="node-a",manager="cpu"} 1
-kube_resize_node_static_policy{node="node-a",manager="memory"} 1
-kube_resize_node_exclusive_cpus_allocatable{node="node-a"} 3
-kube_resize_node_exclusive_cpus_free{node="node-a"} 1
-kube_resize_node_pinned_memory_allocatable_bytes{node="node-a"} 8589934592
-kube_resize_node_pinned_memory_free_bytes{node="node-a"} 2147483648
-kube_resize_container_exclusive_cpus{node="node-a",namespace="shop",pod="big",container="app"} 2
-kube_resize_podresources_up{node="node-b"} 1
-kube_resize_node_static_policy{node="node-b",manager="cpu"} 0
-kube_resize_node_static_policy{node="node-b",manager="memory"} 0
-kube_resize_podresources_up{node="node-c"} 0
-"""
-
-FULL = ("--audit",)
-
-# No cluster label; two replicas of two shards; a replica frozen an hour ago beside a sound one.
-SOUND = ["", "sharded", "one-frozen"]
-
-
-@contextmanager
-def serving(text):
-    """The address of a target whose metrics never change."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "text/plain; version=0.0.4")
-            self.end_headers()
-            self.wfile.write(text.encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def with_value(scrape, metric, value):
-    changed, count = re.subn(rf"(?m)^(kube_resize_{metric}\{{.*\}}) .*$", rf"\1 {value}", scrape)
-    assert count
-    return changed
-
-
-def replayed_limit_gap():
-    """A 1.36 pod's gap, from a recording: the API server of the tests has no pod-level status."""
-    scrape = run("replay", RECORDINGS / "v1.36/oom-loop-memory-up.jsonl").stdout
-    contact = "exporter_last_contact_timestamp_seconds"
-    kept = re.findall(rf"(?m)^kube_resize_(?:pod_limit_gap|{contact})\{{.*\n", scrape)
-    return with_value("".join(kept), contact, time.time())
-
-
-def deliver(events, exporters):
-    """As a webhook behind a Service does: each event to one process."""
-    for event, exporter in zip(events, itertools.cycle(exporters)):
-        body = json.dumps({"kind": "EventList", "apiVersion": "audit.k8s.io/v1", "items": [event]})
-        response = fetch(f"{exporter.url}/api/v1/audit", method="POST", body=body.encode())
-        assert response.status == 200, response.text
-
-
-def job(name, clusters, **settings):
-    """Scrapes each cluster's addresses. One address may stand in several clusters."""
-    groups = [
-        {"targets": addresses, "labels": {**OWN_LABELS, "cluster": cluster}}
-        for cluster, addresses in clusters.items()
-    ]
-    return scrape_job({}, name) | {"static_configs": groups, **settings}
-
-
-def apiserver_job(apiserver, *clusters):
-    only_resizes = {"source_labels": ["subresource"], "regex": "resize", "action": "keep"}
-    return job(
-        "apiserver",
-        {cluster: [f"127.0.0.1:{apiserver.port}"] for cluster in clusters},
-        scheme="https",
-        tls_config={"ca_file": str(apiserver.ca_file)},
-        authorization={"credentials": apiserver.admin_token},
-        metric_relabel_configs=[only_resizes],
-    )
-
-
-def wait_for_scrapes(servers, since, count):
-    """Until every target that is ever up has been scraped `count` times after `since`."""
-
-    def scraped(server):
-        window = max(1, math.floor(time.time() - since))
-        counts = server.query(f'sum_over_time(up{{cluster!="down"}}[{window}s])')
-        return len(counts) == len(server.query('up{cluster!="down"}')) > 0 and all(
-            scrapes >= count for _, scrapes in counts
-        )
-
-    for server in servers:
-        eventually(functools.partial(scraped, server), timeout=120)
+from tests.integration.dashboards.installations import OWN_LABELS, SOUND, monitored
+from tests.support.paths import ROOT
+from tests.support.story import YEAR
 
 
 @pytest.fixture(scope="module")
 def open_dashboard(apiserver, cluster, tmp_path_factory):
-    directory = tmp_path_factory.mktemp("dashboards")
-    story = Story(cluster)
-    with ExitStack() as stack:
-
-        def export(*flags):
-            serve = ("serve", "--kubeconfig", apiserver.kubeconfig(), *flags)
-            return stack.enter_context(Exporter(directory, *serve))
-
-        single = export(*FULL)
-        shards = [export(*FULL, "--shard", shard, "--total-shards", 2) for shard in (0, 0, 1, 1)]
-        assert all(shard.scrape().total("outstanding_pods") for shard in shards)
-        past = single.scrape().text
-        frozen = with_value(past, "exporter_last_contact_timestamp_seconds", time.time() - 3600)
-        gap = replayed_limit_gap()
-        mended = re.search(r"kube_resize_pod_limit_gap.*\n", gap)[0].replace("oom-loop", "mended")
-        frozen = stack.enter_context(serving(frozen + mended))
-        gaps = [stack.enter_context(serving(gap)) for _ in range(2)]
-        failing = stack.enter_context(serving(with_value(past, "exporter_watch_up", 0)))
-        agents = stack.enter_context(serving(NODE_AGENTS))
-        clusters = {
-            "sharded": [*(shard.address for shard in shards), *gaps],
-            "one-frozen": [single.address, frozen, gaps[0]],
-            "stale": [frozen],
-            "failing": [failing],
-            "half": [shard.address for shard in shards[:2]],
-            "capped": [export("--max-detailed-pods", 1).address],
-            "quiet": [export("--namespaces", "quiet").address],
-            "down": [f"127.0.0.1:{free_port()}"],
-        }
-
-        def monitor(clusters, *with_everything):
-            jobs = [
-                job("kube-resize-exporter", clusters),
-                job("kube-resize-node-agent", {name: [agents] for name in with_everything}),
-                apiserver_job(apiserver, *with_everything),
-            ]
-            return stack.enter_context(Prometheus(directory, scrape_configs=jobs))
-
-        unlabelled = monitor({"": [single.address, gaps[0]]}, "")
-        labelled = monitor(clusters, "sharded", "one-frozen")
-        servers = (unlabelled, labelled)
-
-        wait_for_scrapes(servers, time.time(), 2)
-        start = math.ceil(time.time())
-        wait_for_scrapes(servers, start, 2)
-        before = math.floor(time.time())
-        story.go_on()
-        for exporters in ([single], shards):
-            deliver(story.refusals(), exporters)
-        for exporters in ([single], shards[::2], shards[1::2]):
-            eventually(lambda e=exporters: sum(x.scrape().total("started_total") for x in e) == 2)
-        # Over this many samples, increase() cannot extrapolate a small count to the next one.
-        wait_for_scrapes(servers, time.time(), 8)
-        end = math.floor(time.time())
-
-        @functools.cache
-        def screen(name, cluster="", early=False, **chosen):
-            """An `early` time range ends before the story goes on."""
-            server, chosen = (
-                (labelled, chosen | {"cluster": cluster}) if cluster else (unlabelled, chosen)
-            )
-            return Screen(server, dashboards.build(name), start, before if early else end, **chosen)
-
+    with monitored(apiserver, cluster, tmp_path_factory.mktemp("dashboards")) as screen:
         yield screen
 
 
@@ -383,6 +207,7 @@ def test_every_query_answers_and_none_names_the_exporters_pod(sound):
     screens = [
         sound("overview"),
         sound("capacity"),
+        sound("report"),
         sound("workload", **WEB),
         sound("workload", **worker),
         sound("workload", **OOM_LOOP),
@@ -455,7 +280,7 @@ def test_a_quiet_cluster_reads_as_zeros(open_dashboard):
     assert overview["Refused, by the API server's metrics"].text == "API server not scraped"
 
 
-@pytest.mark.parametrize("name", dashboards.NAMES)
+@pytest.mark.parametrize("name", [name for name in dashboards.NAMES if name != "fleet"])
 def test_without_an_exporter_no_panel_shows_a_number(open_dashboard, name):
     screen = open_dashboard(name, "down")
 
@@ -491,3 +316,215 @@ def test_doubtful_data_never_reads_as_nothing_stuck(open_dashboard, installation
 def test_a_missing_shard_hides_totals_instead_of_lowering_them(open_dashboard):
     assert open_dashboard("overview", "half")["Pods by state"].text == "No data"
     assert open_dashboard("capacity", "half")["CPU requests"].text == "None reported"
+
+
+def columns(shown, *names):
+    return [" | ".join(row[name] for name in names) for row in shown.rows]
+
+
+def test_the_fleet_has_a_row_for_each_cluster(open_dashboard):
+    fleet = open_dashboard("fleet", "any")
+    clusters = fleet["Clusters"]
+    rows = {row.pop("Cluster"): row for row in map(dict, clusters.rows)}
+    contact = {name: row.pop("Last contact") for name, row in rows.items()}
+    lines = {name: " | ".join(row.values()) for name, row in rows.items()}
+
+    assert lines["sharded"] == "Current | 3 | 3.00 years | 10 mins | 75% | 1 | 4"
+    assert lines["one-frozen"] == lines["sharded"]
+    assert re.fullmatch(
+        r"Current \| 1 \| \S+ \w+ \| 1 hour \| 100% \| 0 \| Unknown", lines["outpost"]
+    )
+    assert lines["quiet"] == "Current | 0 | 0 s | 1 min | No waits | 0 | Unknown"
+    assert lines["down"] == "Missing | Unknown | Unknown | - | - | - | Unknown"
+    assert (rows["stale"]["Exporter"], rows["half"]["Exporter"]) == ("Stale", "Shard missing")
+    assert list(rows)[:2] == ["down", "half"]
+    assert clusters.colors("Oldest resize")[0] is None
+    assert re.fullmatch(r"1\.\d+ hours?", contact["stale"])
+    assert "hour" not in contact["one-frozen"]
+    assert clusters.link(list(rows).index("outpost"), "Cluster") == (
+        "kube-resize-overview",
+        {"cluster": "outpost"},
+    )
+    resizing = fleet["Pods with an outstanding resize"].values
+    assert (resizing["sharded"], resizing["outpost"], "half" in resizing) == ("5", "2", False)
+
+
+def test_without_a_cluster_label_the_fleet_is_one_row(open_dashboard):
+    clusters = open_dashboard("fleet")["Clusters"]
+
+    assert columns(clusters, "Exporter", "Stuck pods", "Refused") == ["Current | 3 | 4"]
+
+
+# Share, missed, completed, evicted, other, refused, and CPU and memory added and given back.
+SHOP = "0% | 1 | 3 | 1 | 0 | 3 | 0 cores | 0 cores | 0 B | 384 MiB"
+BATCH = "100% | 0 | 3 | 0 | 0 | 0 | 1.50 cores | 0.500 cores | 256 MiB | 128 MiB"
+IDLE = "No waits | 0 | 0 | 0 | 0 | 0 | 0 cores | 0 cores | 0 B | 0 B"
+
+
+def test_the_reports_totals(sound):
+    report = sound("report")
+
+    assert (report["Objective"].text, report["Within objective"].text) == ("10 mins", "75%")
+    assert report["CPU requests"].values == {"added": "1.50 cores", "given back": "0.500 cores"}
+    assert report["Memory requests"].values == {"added": "256 MiB", "given back": "512 MiB"}
+    assert nonzero(report["Outcomes"]) == {"completed": "6", "evicted": "1"}
+    waits = report["Waits by initiator, in all namespaces"]
+    assert "kubectl-patch | 3 | 1 | 0 | 45 mins | 58.5 mins" in waits.lines
+    assert "vpa-updater | 3 | 0" in columns(waits, "Initiator", "Completed", "Evicted")
+
+
+def test_the_report_by_namespace_and_team(sound):
+    report = sound("report")
+
+    assert sorted(report["By namespace"].lines) == [
+        f"batch | data | {BATCH}",
+        f"fresh | (no team) | {IDLE}",
+        f"quiet | data | {IDLE}",
+        f"shop | retail | {SHOP}",
+        "x??var-a?b | - | - | - | - | - | - | 1 | - | - | - | -",
+    ]
+    assert sorted(report["By team"].lines) == [
+        "(no team) | No waits | 0 | 0 | 0 | 0 | 1 | 0 cores | 0 cores | 0 B | 0 B",
+        f"data | {BATCH}",
+        f"retail | {SHOP}",
+    ]
+
+
+def test_a_workloads_team_is_its_pods_or_else_its_namespaces(sound):
+    etl, web = sorted(sound("report")["Most resized workloads"].lines)
+
+    assert etl == "batch | etl | deployment | data | 3 | 3"
+    # One was evicted, and three completed within one scrape or more.
+    assert re.fullmatch(r"shop \| web \| deployment \| storefront \| [234] \| -", web)
+
+
+def test_a_report_without_labels_or_audit_events_keeps_its_rows(open_dashboard):
+    report = open_dashboard("report", "outpost")
+
+    unaudited = "100% | 0 | 3 | 0 | 0 | - | 1.50 cores | 0.500 cores | 256 MiB | 128 MiB"
+    assert report["By team"].lines == [f"(no team) | {unaudited}"]
+    assert report["By namespace"].lines[0] == f"batch | (no team) | {unaudited}"
+    assert report["Most resized workloads"].lines == [
+        "batch | etl | deployment | (no team) | 3 | 3"
+    ]
+
+
+def test_a_tenants_overview(sound):
+    overview = sound("tenant-overview", tenant="shop")
+
+    assert overview.options["namespace"] == ["shop"]
+    headlines = ("Stuck pods", "Oldest resize", "Completed", "Within objective", "Exporter")
+    assert [overview[t].text for t in headlines] == ["2", "3.00 years", "75%", "0%", "Reporting"]
+    assert nonzero(overview["Pods by state"]) == {
+        "in_progress": "1",
+        "deferred": "1",
+        "infeasible": "1",
+    }
+    assert nonzero(overview["Refused, by cause"]) == {"exceeds_node_cpu": "2", "quota": "1"}
+    assert overview["Outstanding resizes"].link(0, "Workload") == (
+        "kube-resize-tenant-workload",
+        WEB,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen"),
+    [("overview", {"namespace": "shop"}), ("workload", WEB), ("report", {"namespace": "shop"})],
+)
+def test_a_tenant_sees_what_the_platform_sees_of_their_namespace(sound, name, chosen):
+    def seen(screen, title):
+        shown = screen[title]
+        return sorted(re.sub(r"[\w ]+ ago", "", str(sorted(row.items()))) for row in shown.rows)
+
+    theirs, ours = sound(f"tenant-{name}", tenant="shop", **chosen), sound(name, **chosen)
+
+    # A tenant's clock runs on for a resize that is not yet stuck.
+    titles = set(theirs) & set(ours) - {"Exporter", "Age of each pod's resize"}
+    assert len(titles) >= len(set(theirs)) - 2
+    assert {t: seen(theirs, t) for t in titles} == {t: seen(ours, t) for t in titles}
+
+
+def test_a_tenant_needs_a_set_of_their_own(open_dashboard):
+    overview = open_dashboard("overview", "sharded", tenant="shop")
+
+    assert (overview["Stuck pods"].text, overview["Exporter"].text) == ("Unknown", "Missing")
+
+
+@pytest.mark.parametrize(
+    ("installation", "namespace", "health", "stuck", "listed"),
+    [
+        ("sharded", "fresh", "Reporting", "None reported", ["new"]),
+        ("outpost", "batch", "Reporting", "1", ["job"]),
+        ("stale", "shop", "Stale", "Unknown", []),
+        ("capped", "fresh", "Pods omitted", "Unknown", []),
+    ],
+)
+def test_a_tenant_is_never_told_that_nothing_is_stuck(
+    open_dashboard, installation, namespace, health, stuck, listed
+):
+    overview = open_dashboard("tenant-overview", installation, tenant=namespace)
+
+    assert (overview["Exporter"].text, overview["Stuck pods"].text) == (health, stuck)
+    assert columns(overview["Outstanding resizes"], "Pod") == listed
+
+
+COOKBOOK = dict(
+    re.findall(r"(?ms)^## ([^\n]*).*?```promql\n(.*?)```", (ROOT / "docs/queries.md").read_text())
+)
+RUNS_WITH = "What every container really runs with"
+MEMORY = dict.fromkeys(("web-1 memory", "big memory", "job memory"), 256 << 20)
+
+
+def about(values):
+    """increase() extrapolates by up to one scrape in twenty."""
+    return pytest.approx(values, rel=0.1)
+
+
+# The labels to read, and the value of each series.
+ANSWERS = {
+    RUNS_WITH: (
+        ("pod", "resource"),
+        {"web-1 cpu": 0.5, "big cpu": 2, "job cpu": 0.5, "db cpu": 0.5, "new cpu": 0.5, **MEMORY},
+    ),
+    "Pods that have waited over five minutes": (
+        ("pod",),
+        pytest.approx({"web-1": 3 * YEAR, "db": 2 * YEAR}, abs=600),
+    ),
+    "Pods with an outstanding resize, by team": (("label_team",), {"retail": 3, "data": 1, "": 1}),
+    "What to free on each node": (("node", "resource"), {"node-a cpu": 1}),
+    "The share within the objective, over a day": ((), about({"": 0.75})),
+    "Cores added and given back, over a day": (
+        ("namespace", "direction"),
+        about({"batch increase": 1.5, "batch decrease": 0.5}),
+    ),
+    "Refusals by cause, over a day": (
+        ("namespace", "cause"),
+        about({"shop exceeds_node_cpu": 2, "shop quota": 1}),
+    ),
+}
+
+
+def ask(open_dashboard, cluster, query, labels):
+    screen = open_dashboard("report", cluster)
+    answer = screen.prometheus.api("query", query=query, time=screen.end)["result"]
+    own = [each for each in answer if each["metric"].get("cluster", "") == cluster]
+    values = {
+        " ".join(each["metric"].get(label, "") for label in labels): float(each["value"][1])
+        for each in own
+    }
+    assert len(values) == len(own)
+    return values
+
+
+@pytest.mark.parametrize("installation", ["", "sharded"])
+@pytest.mark.parametrize("title", COOKBOOK | ANSWERS)
+def test_each_documented_query(open_dashboard, installation, title):
+    labels, expected = ANSWERS[title]
+
+    assert ask(open_dashboard, installation, COOKBOOK[title], labels) == expected
+
+
+def test_a_limit_that_only_the_spec_has_is_not_run_with(open_dashboard):
+    limits = COOKBOOK[RUNS_WITH].replace("requests", "limits")
+
+    assert ask(open_dashboard, "sharded", limits, ("pod", "resource")) == MEMORY

@@ -52,7 +52,7 @@ def test_a_wheel_runs_outside_the_checkout(tmp_path, monkeypatch):
         assert "postgres-0" in demo.get("/").text
     assert b"KubePodResizeDeferred" in subprocess.check_output([bin / "resize-alerts"])
     subprocess.run([bin / "resize-dashboards", "--out", "boards"], check=True)
-    assert len(list(tmp_path.glob("boards/*.json"))) == 3
+    assert len(list(tmp_path.glob("boards/*.json"))) == 5
 
     agent = [bin / "resize-exporter", "node-agent", "--node", "a", "--socket", tmp_path / "absent"]
     without_extra = subprocess.run(agent, capture_output=True, text=True, timeout=60)

@@ -122,6 +122,8 @@ def counters_are_read_as_rates_over_grafanas_windows(dashboard):
         read = selectors(expr)
         counters = [name for name, _, _ in read if re.fullmatch(r"kube_\w+_(total|bucket)", name)]
         windows = {window for _, _, window in read}
+        if "[$__range:$__interval]" in expr:  # Adds up the difference of each interval.
+            counters = []
         if set(counters) - set(rates) or windows - {"", "[$__rate_interval]", "[$__range]"}:
             yield title
 
@@ -129,17 +131,27 @@ def counters_are_read_as_rates_over_grafanas_windows(dashboard):
 def selectors_keep_to_the_job_and_the_cluster(dashboard):
     for title, expr in queries(dashboard):
         for _, matchers, _ in selectors(expr):
-            if "job=" not in matchers or (
-                'cluster="$cluster"' not in matchers and title != "cluster"
-            ):
+            in_all = title == "cluster" or "cluster" not in variables(dashboard)
+            if "job=" not in matchers or not (in_all or 'cluster="$cluster"' in matchers):
                 yield title
+
+
+def a_tenant_is_asked_only_for_what_has_a_namespace(dashboard):
+    known = {metric.name for metric in catalogue.METRICS if "namespace" in metric.labels}
+    if "tenant" in dashboard["uid"]:
+        for title, expr in queries(dashboard):
+            for name, matchers, _ in selectors(expr):
+                if {name, *re.findall(r"kube_resize_\w+", matchers)} - {""} - known:
+                    yield title
 
 
 def needs_no_rule_file(dashboard):
     known = {metric.name for metric in catalogue.METRICS} | {"", "up", "apiserver_request_total"}
     for title, expr in queries(dashboard):
         yield from (
-            title for name, _, _ in selectors(expr) if name.removesuffix("_bucket") not in known
+            title
+            for name, _, _ in selectors(expr)
+            if re.sub("_(bucket|count)$", "", name) not in known
         )
 
 
@@ -181,7 +193,9 @@ def links_lead_to_dashboards_and_their_variables(dashboard):
     for url in re.findall(r'"url": "([^"]*)"', json.dumps(dashboard)):
         uid = re.match(r"/d/([\w-]+)\?", url)[1]
         names = {*re.findall(r"var-(\w+)=", url), *re.findall(r"\{(\w+):queryparam", url)}
-        if not {"datasource", "cluster"} <= names <= set(known.get(uid, ())):
+        shared = {"datasource", "cluster"} & {*variables(dashboard)} & {*known.get(uid, ())}
+        is_other_set = ("tenant" in uid) != ("tenant" in dashboard["uid"])
+        if is_other_set or not shared <= names <= set(known.get(uid, ())):
             yield url
 
 
@@ -207,6 +221,8 @@ FAULTS = [
     (panels_fill_the_grid_without_overlap, '"x": 12', '"x": 11'),
     (a_state_has_one_colour, '"fixedColor": "yellow"', '"fixedColor": "green"'),
     (links_lead_to_dashboards_and_their_variables, "var-node=", "var-host="),
+    (links_lead_to_dashboards_and_their_variables, "/d/kube-resize-tenant-", "/d/kube-resize-"),
+    (a_tenant_is_asked_only_for_what_has_a_namespace, "pod_stuck_seconds", "exporter_watch_up"),
 ]
 RULES = list(dict.fromkeys(rule for rule, _, _ in FAULTS))
 
@@ -230,10 +246,26 @@ def test_the_rule_catches_a_planted_fault(rule, right, wrong, built):
 
 def test_the_uids_are_stable(built):
     assert [dashboard["uid"] for dashboard in built] == [
+        "kube-resize-fleet",
         "kube-resize-overview",
         "kube-resize-capacity",
         "kube-resize-workload",
+        "kube-resize-report",
+        "kube-resize-tenant-overview",
+        "kube-resize-tenant-workload",
+        "kube-resize-tenant-report",
     ]
+    assert len({dashboard["title"] for dashboard in built}) == len(built)
+
+
+def test_the_tests_data_source_forces_the_namespace_on_every_selector(built):
+    for dashboard in built:
+        values = dict.fromkeys(variables(dashboard), "a")
+        for _, expr in queries(dashboard):
+            sent = dashboards.interpolate(expr, dashboard, values, 3600)
+            forced = selectors(dashboards.force_namespace(sent, "x"))
+            found = [re.findall(r'\bnamespace[=!~]+"\w*"', matchers) for _, matchers, _ in forced]
+            assert found == [['namespace="x"']] * len(selectors(sent))
 
 
 def test_every_state_and_outcome_has_a_colour_of_its_own():

@@ -205,6 +205,7 @@ class NodeSpec(_Fields, frozen=True):
 
 class NodeStatus(_Fields, frozen=True):
     conditions: list[NodeCondition] | None = None
+    capacity: ResourceList | None = None
     allocatable: ResourceList | None = None
     node_info: NodeSystemInfo = NodeSystemInfo()
 

@@ -13,10 +13,12 @@ from kube_resize_exporter.report.explain import describe, in_figures, in_words
 from kube_resize_exporter.resize.observation import PodObservation
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.container import Change, Phase, Role
+from kube_resize_exporter.resources.quantity import QuantityError, parse_quantity
 from kube_resize_exporter.resources.sizing import cut_down
 from kube_resize_exporter.vocabulary import CAUSES, Cause, Requirement, Resource, State
 
 _PINNED = {Cause.CPU_MANAGER_STATIC: Resource.CPU, Cause.MEMORY_MANAGER_STATIC: Resource.MEMORY}
+_DEFAULT_EVICTION_THRESHOLD = 100_000 << 20
 
 
 class Verdict(StrEnum):
@@ -92,7 +94,7 @@ def _answer(pod: DetailedPod, seen: PodObservation, around: Surroundings) -> _An
     if not (around.node and around.allocatable):
         return _Answer(Verdict.UNKNOWN, around.obstacle)
     if (excess := _beyond(desired, around.allocatable)) != NOTHING:
-        verdict = Verdict.DEFERRED if _defers_for_ever(around.node) else Verdict.INFEASIBLE
+        verdict = Verdict.DEFERRED if _defers_for_ever(around.node, excess) else Verdict.INFEASIBLE
         why = f"It would be larger than {name} itself, by {in_words(excess)}."
         return _Answer(verdict, why, excess)
     if not around.room:
@@ -117,8 +119,21 @@ def _beyond(desired: Amounts, room: Amounts) -> Amounts:
     return Amounts.of(lambda r: max(desired[r] - room[r], 0) if desired[r] else 0)
 
 
-def _defers_for_ever(node: Node) -> bool:
+def _eviction_threshold(node: Node) -> int:
+    """The API does not show it: the default, unless the node holds back less than that in all."""
+    sizes = (node.status.capacity, node.status.allocatable)
+    try:
+        capacity, allocatable = (parse_quantity(size.memory) or 0 if size else 0 for size in sizes)
+    except QuantityError:
+        return 0
+    return min(capacity - allocatable, _DEFAULT_EVICTION_THRESHOLD)
+
+
+def _defers_for_ever(node: Node, excess: Amounts) -> bool:
     """From 1.36 the kubelet leaves it to the API server to refuse what is larger than the node."""
+    # Before that, its test for Infeasible counts the eviction threshold as room.
+    if not excess.cpu and excess.memory <= _eviction_threshold(node):
+        return True
     minor = re.match(r"v1\.([0-9]{1,4})", node.status.node_info.kubelet_version)
     return minor is not None and int(minor[1]) >= 36
 

@@ -66,7 +66,7 @@ def timed(exporter, path):
 
 
 def scrape_time(exporter):
-    """The median, with 100 pods resized between one scrape and the next."""
+    """The median, with 100 events, which resize 50 pods, between scrapes."""
     timed(exporter, "/metrics")
     times = []
     for turn in range(9):
@@ -74,7 +74,7 @@ def scrape_time(exporter):
         time.sleep(1)
         times.append(timed(exporter, "/metrics"))
     scrape = exporter.scrape()
-    assert scrape.total("started_total") == 900
+    assert scrape.total("started_total") == 450
     return statistics.median(times), scrape
 
 
@@ -121,7 +121,7 @@ def idle_events(report, cluster, exporter):
     pid = exporter.popen.pid
     before = used = cpu_seconds(pid)
     with Yardstick(event("MODIFIED", cluster.pod(cluster.pods - 1)), repeats=200) as loads:
-        exporter.orders.put(IDLE_EVENTS)
+        exporter.orders.put(("idle", IDLE_EVENTS))
         while True:  # Until it falls idle: scraping to find out would cost CPU.
             time.sleep(1)
             earlier, used = used, cpu_seconds(pid)

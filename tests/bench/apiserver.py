@@ -14,6 +14,16 @@ from tests.support.apiserver import write_kubeconfig
 from tests.support.process import eventually, fetch, free_port
 
 
+def _changes(cluster, kind, count):
+    if kind == "idle":
+        for number in range(count):
+            yield cluster.pod(cluster.pods - 1 - number % 10_000, version=number + 2)
+        return
+    for number in range(cluster.pods - 50 * (count + 1), cluster.pods - 50 * count):
+        yield cluster.pod(number, version=10**6 + count, deferred=True)
+        yield cluster.pod(number, version=10**6 + count, grown=True)
+
+
 def _serve(cluster, port, pem, orders):
     async def collection(request):
         resource, query = request.match_info["resource"], request.query
@@ -29,8 +39,7 @@ def _serve(cluster, port, pem, orders):
             if (order := orders.get()) == "expire":
                 await response.write(event("ERROR", json.dumps({"code": 410}).encode()))
                 return response
-            for number in range(order):
-                changed = cluster.pod(cluster.pods - 1 - number % 10_000, version=number + 2)
+            for changed in _changes(cluster, *order):
                 await response.write(event("MODIFIED", changed))
 
     async def version(request):
@@ -47,7 +56,7 @@ def _serve(cluster, port, pem, orders):
 
 @contextmanager
 def serving(cluster, directory):
-    """Gives a kubeconfig, and a queue that takes "expire" or a number of idle events to send."""
+    """Gives a kubeconfig, and a queue for "expire", ("idle", events) or ("resize", turn)."""
     ca, pem, ca_file = trustme.CA(), directory / "server.pem", directory / "ca.crt"
     ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
     ca.cert_pem.write_to_path(ca_file)

@@ -179,15 +179,14 @@ class BigCluster:
     def nodes(self):
         return self.pods // PODS_PER_NODE
 
-    def pod(self, number, version=1, grown=False):
+    def pod(self, number, version=1, **stage):
         return pod(
             number,
             shape=number if self.own_shapes else number % SHAPES,
             namespace=number % self.namespaces,
             node=number % self.nodes,
             version=version,
-            grown=grown,
-            deferred=number < self.outstanding,
+            **stage or {"deferred": number < self.outstanding},
         )
 
     def page(self, resource, start, limit):

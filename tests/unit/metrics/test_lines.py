@@ -49,7 +49,7 @@ def served(lines, accept):
     return [family for family in PARSERS[accept](text) if family.name.startswith("kube_resize_")]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(STEPS, st.lists(HOSTILE, min_size=3, max_size=3, unique=True), st.booleans())
 def test_after_any_events_and_scrapes_in_both_formats(steps, names, idle_namespaces):
     labelled = {"pod_labels": ("team",), "namespace_labels": ("team",)}

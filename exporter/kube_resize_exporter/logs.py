@@ -131,7 +131,7 @@ def log_event(ref: PodRef, event: ResizeEvent) -> None:
 
 
 def _ending(event: Finished) -> dict[str, object]:
-    """All that there is to say, since the log is the only history that outlasts an hour."""
+    """All that there is to say, since the log is the only history that outlasts the process."""
     seconds = {"duration_seconds": event.seconds, "wait_seconds": event.waited}
     return {
         "outcome": event.outcome,

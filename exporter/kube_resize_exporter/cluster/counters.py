@@ -109,7 +109,8 @@ class Counters:
         self.skipped: Counter[str] = Counter()  # Unreadable objects, by resource.
 
     def record(self, ref: PodRef, event: ResizeEvent, now: float) -> None:
-        counted = self.namespaces[ref.namespace]
+        # A copy, so that snapshots can share those that have not changed.
+        counted = self.namespaces[ref.namespace] = self.namespaces[ref.namespace].copy()
         match event:
             case Started(changes, initiator):
                 self._waits_of(initiator, now)  # So that increase() sees its first.
@@ -167,7 +168,7 @@ class Counters:
 
     def counts(self, now: float, history: History) -> Counts:
         return Counts(
-            namespaces={name: counted.copy() for name, counted in self.namespaces.items()},
+            namespaces=dict(self.namespaces),
             changes=self.changes.copy(),
             durations=self.durations.copy(),
             state_durations=self.state_durations.copy(),

@@ -1,7 +1,7 @@
 """The cluster at one instant. Cheap to take, and safe to read from another thread."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -128,10 +128,9 @@ class Snapshot:
         """
         watches = self._pod_watches
         watch = watches.get(episode.seen.ref.namespace) or watches.get("")
-        contact = watch and watch.last_contact
-        if not (watch and contact) or self.time - contact > max(
-            _LONGEST_SILENCE_SECONDS, watch.timeout
-        ):
+        if not (watch and (contact := watch.last_contact)):
+            return 0, []
+        if self.time - contact > max(_LONGEST_SILENCE_SECONDS, watch.timeout):
             return 0, []
         settled = [each for each in episode.intervals if is_settled(each, episode, contact)]
         return max(contact - episode.since, 0), settled
@@ -146,22 +145,8 @@ class Snapshot:
 
     def to_free(self, node: str) -> Amounts | None:
         """What must be freed for all the node's deferred pods to land together."""
-        if (room := self.headroom(node)) is None:
-            return None
-        # No amount of freeing helps a pod that is larger than its node.
-        pods = [pod for pod in self.deferred_by_node.get(node, ()) if pod.excess == NOTHING]
-
-        def lacking(resource: Resource) -> int:
-            # A kubelet may count what we cannot see, and then its figures say so.
-            known = (
-                pod.growth[resource] - pod.to_free[resource]
-                for pod in pods
-                if pod.to_free[resource]
-            )
-            needed = sum(max(pod.growth[resource], 0) for pod in pods)
-            return max(needed - min([room[resource], *known]), 0)
-
-        return Amounts.of(lacking) if pods else NOTHING
+        room = self.headroom(node)
+        return room and to_free_together(self.deferred_by_node.get(node, ()), room)
 
     @cached_property
     def deferred_by_node(self) -> dict[str, list[Outstanding]]:
@@ -170,12 +155,6 @@ class Snapshot:
             if State.DEFERRED in pod.episode.states:
                 by_node[pod.ref.node].append(pod)
         return dict(by_node)
-
-    def backlogs(self, by: Callable[[PodRef], str]) -> defaultdict[str, Backlog]:
-        groups = defaultdict(list)
-        for pod in self.outstanding:
-            groups[by(pod.ref)].append(pod)
-        return defaultdict(Backlog, {name: Backlog.of(pods) for name, pods in groups.items()})
 
     def headroom(self, node: str) -> Amounts | None:
         allocatable = self.nodes[node].allocatable if node in self.nodes else None
@@ -218,6 +197,20 @@ class Snapshot:
             to_free=to_free,
             spare=spare,
         )
+
+
+def to_free_together(pods: Iterable[Outstanding], headroom: Amounts) -> Amounts:
+    """What must be freed for all those that are deferred to land."""
+    # No amount of freeing helps a pod that is larger than its node.
+    pods = [p for p in pods if State.DEFERRED in p.episode.states and p.excess == NOTHING]
+
+    def lacking(resource: Resource) -> int:
+        # A kubelet may count what we cannot see, and then its figures say so.
+        known = (p.growth[resource] - p.to_free[resource] for p in pods if p.to_free[resource])
+        needed = sum(max(pod.growth[resource], 0) for pod in pods)
+        return max(needed - min([headroom[resource], *known]), 0)
+
+    return Amounts.of(lacking) if pods else NOTHING
 
 
 def _in_the_kubelets_words(episode: Episode, desired: Amounts) -> tuple[Amounts, Amounts]:

@@ -1,10 +1,9 @@
 """All that we know of a cluster. Inputs publish to it, and outputs read its snapshots."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
-import msgspec
+from msgspec.structs import replace
 
 from kube_resize_exporter.cluster.counters import Counters
 from kube_resize_exporter.cluster.namespaces import Namespaces
@@ -58,7 +57,7 @@ class Cluster:
     def publish_refusal(self, refusal: Refusal, now: float) -> None:
         self._refusals.attribute(refusal, now)
         self.pods.history.add_refusal(refusal)
-        self._on_refusal(msgspec.structs.replace(refusal, labels=self._labels_of(refusal)))
+        self._on_refusal(replace(refusal, labels=self._labels_of(refusal)))
 
     def _labels_of(self, pod: PodRef | Refusal) -> Labels:
         return tuple(

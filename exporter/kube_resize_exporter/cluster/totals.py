@@ -2,7 +2,6 @@
 
 import operator
 from collections import defaultdict
-from dataclasses import dataclass
 
 import msgspec
 
@@ -20,8 +19,7 @@ class TrackedPod(msgspec.Struct, frozen=True, gc=False):
     shape: Shape
 
 
-@dataclass(slots=True)
-class NamespaceTotals:
+class NamespaceTotals(msgspec.Struct, gc=False):
     pods: int = 0
     changed_at: float = 0
     desired: Amounts = NOTHING

@@ -50,6 +50,8 @@ def exit_after(program: Callable[[], int | None], name: str) -> NoReturn:
         sys.exit(141)  # What a shell reports for SIGPIPE.
     except UserError as error:
         problem = str(error)
+    except MemoryError:
+        problem = "out of memory: save fewer namespaces at a time, or allow it more"
     except typer.TyperException as error:
         problem = error.format_message()
     with suppress(OSError):  # Standard error may be on the same full disk.

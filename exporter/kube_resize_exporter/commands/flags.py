@@ -99,6 +99,13 @@ MaxDetailedPods = Annotated[
 AllNodes = Annotated[
     bool, _flag("--all-nodes", "Publish every node, not only those with an outstanding resize.")
 ]
+IdleNamespaces = Annotated[
+    bool,
+    _flag(
+        "--idle-namespaces/--no-idle-namespaces",
+        "Publish a namespace before its first resize, so that increase() sees that one.",
+    ),
+]
 WatchNodes = Annotated[
     bool, _flag("--watch-nodes/--no-watch-nodes", "Read nodes, which needs a ClusterRole.")
 ]

@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
 import msgspec
 from msgspec.structs import replace
+from rich.console import Console
 
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
@@ -40,6 +41,7 @@ from kube_resize_exporter.resize.refusal import Owner, Refusal, owner_of, refusa
 
 DETAILED_PODS: Decoder[Pod] = Decoder(DetailedPod)
 
+_PROGRESS_STEP = 1000
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
 _ONE_LEVEL = msgspec.json.Decoder(
     dict[str, msgspec.Raw] | list[msgspec.Raw] | str | float | bool | None
@@ -116,11 +118,23 @@ def read_file(file: str, pods: Decoder[Pod] = PODS) -> Iterator[SavedEvent]:
     name = "standard input" if file == "-" else file
     try:
         with nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
-            yield from read_saved(cast(io.BufferedReader, stream), pods)
+            yield from _with_progress(read_saved(cast(io.BufferedReader, stream), pods))
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror}") from None
     except SavedFileError as error:
         raise UserError(f"cannot read {name}: {error}") from None
+
+
+def _with_progress(events: Iterator[SavedEvent]) -> Iterator[SavedEvent]:
+    """A small file shows none, nor does one that waits for kubectl's login."""
+    yield from islice(events, _PROGRESS_STEP)
+    if not (next_event := next(events, None)):
+        return
+    with Console(stderr=True).status("Reading") as progress:
+        for count, event in enumerate(chain([next_event], events), _PROGRESS_STEP):
+            if count % _PROGRESS_STEP == 0:
+                progress.update(f"Reading: {count:,} objects so far")
+            yield event
 
 
 def read_saved(stream: io.BufferedReader, pods: Decoder[Pod] = PODS) -> Iterator[SavedEvent]:
@@ -201,6 +215,8 @@ def _event(item: Any, kind: str, line: int, pods: Decoder[Pod]) -> SavedEvent:
         raise SavedFileError("an event's time must look like 2026-01-02T15:04:05Z", line)
 
     kind = str(_open(fields.get("kind")) or kind or "Pod").capitalize()
+    if not (kind.isascii() and kind.isalnum()):  # Or a mistyped pod would be passed over.
+        raise SavedFileError(f"{kind[:50]!r} is not a kind of object", line)
     match "" if action in ("BOOKMARK", "ERROR") else kind:
         case "Pod":
             return SavedEvent(when, action == "DELETED", pod=pods.object(item))

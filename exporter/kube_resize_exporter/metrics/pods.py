@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kube_resize_exporter.cluster.counters import PodEvent
 from kube_resize_exporter.cluster.nodes import NodeInfo
-from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
+from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot, to_free_together
 from kube_resize_exporter.metrics import catalogue as metric
 from kube_resize_exporter.metrics.amounts import add_amount, add_amounts, add_positive
 from kube_resize_exporter.metrics.samples import Samples
@@ -64,8 +64,8 @@ def add_nodes(out: Samples, snapshot: Snapshot) -> None:
     for pod in snapshot.outstanding:
         by_node.setdefault(pod.ref.node, []).append(pod)
     for node in {*by_node, *(snapshot.nodes if snapshot.settings.all_nodes else ())} - {""}:
-        room = snapshot.headroom(node), snapshot.to_free(node)
-        out.add_part(node, _add_node, node, snapshot.nodes.get(node), by_node.get(node, ()), *room)
+        info, headroom = snapshot.nodes.get(node), snapshot.headroom(node)
+        out.add_part(node, _add_node, node, info, by_node.get(node, ()), headroom)
 
 
 def _add_node(
@@ -74,7 +74,6 @@ def _add_node(
     info: NodeInfo | None,
     pods: Sequence[Outstanding],
     headroom: Amounts | None,
-    to_free: Amounts | None,
 ) -> None:
     unmet = sum((pod.unmet for pod in pods), NOTHING)
     add_amounts(out, metric.NODE_UNMET_REQUESTS, unmet, node=node)
@@ -85,7 +84,7 @@ def _add_node(
             add_amounts(out, metric.NODE_ALLOCATABLE, info.allocatable, node=node)
     if headroom:
         add_amounts(out, metric.NODE_HEADROOM, headroom, node=node)
-    add_positive(out, metric.NODE_TO_FREE, to_free or NOTHING, node=node)
+        add_positive(out, metric.NODE_TO_FREE, to_free_together(pods, headroom), node=node)
 
 
 def add_aftermath(out: Samples, snapshot: Snapshot, shard: str) -> None:

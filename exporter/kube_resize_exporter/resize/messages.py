@@ -1,5 +1,6 @@
 """What the kubelet's messages say. They are not a stable API, so we match a few words of each."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -54,6 +55,7 @@ def cause_in(state: State, message: str) -> Cause:
     return next(matches, Cause.OTHER)
 
 
+@functools.lru_cache(maxsize=4096)  # Each scrape asks again.
 def figures_in(message: str) -> Figures | None:
     if not (match := _FIGURES.search(message)):
         return None

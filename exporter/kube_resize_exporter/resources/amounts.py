@@ -7,7 +7,7 @@ import msgspec
 
 from kube_resize_exporter.kube.schema import ResourceList
 from kube_resize_exporter.resources.quantity import parse_quantity, round_up
-from kube_resize_exporter.vocabulary import Resource
+from kube_resize_exporter.vocabulary import RESOURCES, Resource
 
 
 class Amounts(msgspec.Struct, frozen=True, gc=False):
@@ -18,11 +18,11 @@ class Amounts(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, amount: Callable[[Resource], int]) -> Self:
-        return cls(*map(amount, Resource))
+        return cls(*map(amount, RESOURCES))
 
     @classmethod
     def only(cls, resource: Resource, amount: int) -> Self:
-        return cls.of(lambda each: amount if each is resource else 0)
+        return cls(*[amount if each is resource else 0 for each in RESOURCES])
 
     def __getitem__(self, resource: Resource) -> int:
         return cast(int, getattr(self, resource))
@@ -58,7 +58,7 @@ class Quantities(msgspec.Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, quantity: Callable[[Resource], int | None]) -> Self:
-        return cls(*map(quantity, Resource))
+        return cls(*map(quantity, RESOURCES))
 
     @classmethod
     def parse(cls, written: ResourceList | None) -> Self | None:

@@ -10,7 +10,8 @@ from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.logs import dropped_lines
 from kube_resize_exporter.metrics.catalogue import DROPPED_LOG_LINES
-from kube_resize_exporter.metrics.collector import collect
+from kube_resize_exporter.metrics.collector import fill
+from kube_resize_exporter.metrics.samples import Lines
 from kube_resize_exporter.report.findings import as_served
 from kube_resize_exporter.report.history import finished_as_served
 from kube_resize_exporter.vocabulary import State
@@ -32,6 +33,16 @@ def exporter_app(
     scrapes, pages = Renderer(cluster), Renderer(cluster)
     node_pods = NodePods(fetch_node_pods) if fetch_node_pods else None
 
+    last_scrape: Lines | None = None
+
+    def scrape(snapshot: Snapshot, exposition: Exposition) -> bytes:
+        nonlocal last_scrape
+        lines = Lines(last_scrape)
+        fill(lines, snapshot)
+        lines.add(DROPPED_LOG_LINES, dropped_lines(), shard=str(snapshot.settings.scope.shard))
+        last_scrape = lines
+        return exposition.encode(lines)
+
     def require_data() -> None:
         if not cluster.ready:
             raise web.HTTPServiceUnavailable(text=_NOT_READY)
@@ -43,7 +54,7 @@ def exporter_app(
     async def metrics(request: web.Request) -> web.StreamResponse:
         require_data()
         exposition = Exposition.asked_for(request)
-        body = await scrapes.render(exposition, lambda snapshot: _scrape(snapshot, exposition))
+        body = await scrapes.render(exposition, lambda snapshot: scrape(snapshot, exposition))
         return await send(request, body, exposition.headers)
 
     async def resizes(request: web.Request) -> web.StreamResponse:
@@ -99,12 +110,6 @@ def exporter_app(
         ]
     )
     return app
-
-
-def _scrape(snapshot: Snapshot, exposition: Exposition) -> bytes:
-    families = collect(snapshot)
-    families.add(DROPPED_LOG_LINES, dropped_lines(), shard=str(snapshot.settings.scope.shard))
-    return exposition.encode(families)
 
 
 def _filters(request: web.Request) -> tuple[str, str]:

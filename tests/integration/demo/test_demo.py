@@ -9,6 +9,7 @@ import venv
 from tests.support.exporter import Exporter
 from tests.support.paths import ROOT
 from tests.support.process import eventually
+from tests.support.tools import require
 
 
 def test_it_shows_every_state_and_its_shortfalls_match_the_recorded_kubelets(tmp_path):
@@ -35,6 +36,13 @@ def test_it_shows_every_state_and_its_shortfalls_match_the_recorded_kubelets(tmp
     assert scrape.by("outcome", "finished_total").keys() == {"completed", "evicted"}
     assert scrape.by("workload", "workload_refused_timestamp_seconds").keys() == {"clickhouse"}
     assert scrape.value("workload_labels", workload="checkout", label_team="storefront") == 1
+    linted = subprocess.run(
+        [require("promtool-3"), "check", "metrics"],
+        input=scrape.text,
+        capture_output=True,
+        text=True,
+    )
+    assert (linted.returncode, linted.stdout + linted.stderr) == (0, "")
     assert f"{demo.url}/metrics" in demo.log
 
 

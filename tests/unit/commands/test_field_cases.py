@@ -5,9 +5,11 @@ import re
 
 import pytest
 
+from kube_resize_exporter.inputs import files
 from tests.support.paths import DATA, RECORDINGS
 from tests.support.scrape import Scrape
 
+TERMINAL = {"FORCE_COLOR": 1, "TERM": "xterm"}
 CASES = DATA / "field-cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 # What expected.json describes in prose.
@@ -75,3 +77,17 @@ def test_a_resize_that_did_not_take_effect_is_no_all_clear(run):
     assert (document["resizes"], document["limit_gaps"][0]["gap"]) == ([], {"memory": 192 << 20})
     elsewhere = run("status", "-f", recording, "-o", "json", "-n", "other")
     assert json.loads(elsewhere.stdout)["limit_gaps"] == []
+
+
+def test_a_large_file_shows_its_progress_only_on_a_terminal(run):
+    many = b'{"kind": "Service"}\n' * 2500 + (CASES / "cluster-info-dump.txt").read_bytes()
+    piped, on_screen = (run("status", "-f", "-", stdin=many, **env) for env in ({}, TERMINAL))
+    assert (piped.stderr, "2,000 objects so far" in on_screen.stderr) == ("", True)
+    assert "orders" in piped.stdout
+
+
+def test_running_out_of_memory_is_one_line(run, monkeypatch):
+    monkeypatch.setattr(files, "split_documents", lambda stream: bytes(1 << 60))
+    done = run("status", "-f", "-")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "out of memory" in done.stderr

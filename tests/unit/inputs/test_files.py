@@ -158,6 +158,7 @@ REFUSALS = {
     "dump cut off": (FORMS["dump"][:-80], "cut off in a container's log"),
     "first page": (FIRST_PAGE, "it has `metadata.continue`"),
     "a manifest": (yaml.safe_dump(POD | {"status": {}}), "or is a manifest"),
+    "mistyped kind": (json.dumps([node(), POD | {"kind": "Pod."}]), "'Pod.' is not a kind"),
     "broken line": (f"{EVENT}\n{{]\n{EVENT}", "line 2: invalid JSON"),
     "broken YAML": ("kind: Pod\n  a: [\n", "line 2: invalid YAML"),
     "a table": ("NAME  READY\nweb   1/1\n", "expected pods, nodes or watch events"),

@@ -81,14 +81,14 @@ async def test_an_outage_keeps_the_data_and_marks_it_stale(server, exporter):
 async def test_many_slow_scrapes_stall_neither_the_watch_nor_the_probes(
     server, exporter, monkeypatch
 ):
-    renders, release, collect = [], threading.Event(), routes.collect
+    renders, release, fill = [], threading.Event(), routes.fill
 
-    def slow_collect(*arguments):
+    def slow_fill(*arguments):
         renders.append(1)
         release.wait(60)
-        return collect(*arguments)
+        return fill(*arguments)
 
-    monkeypatch.setattr(routes, "collect", slow_collect)
+    monkeypatch.setattr(routes, "fill", slow_fill)
     port = int(exporter.url.rpartition(":")[2])
     scrapers = [await asyncio.open_connection("127.0.0.1", port) for _ in range(50)]
     for number, (_, writer) in enumerate(scrapers):

@@ -90,7 +90,7 @@ class Pods:
             if episode.wait and not episode.wait.judged:
                 ref = episode.seen.ref
                 now = known_until(ref.namespace)
-                if now - episode.since > self._settings.objective:
+                if now - episode.wait.since > self._settings.objective:
                     self.episodes[key] = replace(episode, wait=replace(episode.wait, judged=True))
                     self._publish(ref, Judged(Result.MISSED), now)
 

@@ -44,9 +44,14 @@ class Wait(msgspec.Struct, frozen=True, gc=False):
 
     initiator: str | None  # Of the latest.
     had: Amounts  # The pod's requests before the first.
-    timed: bool  # Whether we know when it began.
+    since: float  # It began no later than this.
+    timed: bool  # Whether it began just then.
     judged: bool = False  # Whether it has been held against the objective, or never will be.
     entries: tuple[tuple[State, float], ...] = ()  # The last few into each blocked state.
+
+    def shifted(self, seconds: float) -> "Wait":
+        entries = tuple((state, time + seconds) for state, time in self.entries)
+        return replace(self, since=self.since + seconds, entries=entries)
 
 
 class Milestone(StrEnum):
@@ -115,8 +120,14 @@ class Episode(msgspec.Struct, frozen=True, gc=False):
         if resize and resize.began is not None:
             resize = replace(resize, began=resize.began + seconds)
         intervals = tuple(replace(i, since=i.since + seconds) for i in self.intervals)
-        since, timeline = self.since + seconds, self.timeline.shifted(seconds)
-        return replace(self, since=since, intervals=intervals, resize=resize, timeline=timeline)
+        return replace(
+            self,
+            since=self.since + seconds,
+            intervals=intervals,
+            resize=resize,
+            wait=self.wait and self.wait.shifted(seconds),
+            timeline=self.timeline.shifted(seconds),
+        )
 
 
 @dataclass(frozen=True, slots=True)

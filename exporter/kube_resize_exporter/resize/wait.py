@@ -36,27 +36,32 @@ def follow_wait(
 ) -> Step:
     """Adds the wait to a step of the lifecycle that led on from `before` and `previous`."""
     episode, events = step
-    wait, since = (previous.wait, previous.since) if previous else (None, at.now)
+    wait = previous.wait if previous else None
     if wait and previous and at.gap and previous.seen.generation != seen.generation:
-        wait = replace(wait, timed=False)  # It may have ended, and another begun.
+        # Between two unseen patches it may have ended, and another begun.
+        patches = (seen.generation or 0) - (previous.seen.generation or 0)
+        wait = replace(wait, timed=False, since=at.now if patches > 1 else wait.since)
     followed: Events = []
+    may_be_counted = False
     for event in events:
         match event:
             case Adopted() if episode and episode.resize:
                 timed = episode.resize.began is not None
                 # Whoever watched before us may have counted it.
                 judged = not timed or at.now - episode.since > objective
-                wait = Wait(seen.initiator, seen.shape.requests.actual, timed, judged)
+                wait = Wait(seen.initiator, seen.shape.requests.actual, episode.since, timed, judged)
             case Started(_, initiator) if wait:
                 wait = replace(wait, initiator=initiator)
             case Started(_, initiator) if before:
                 # What a settled pod reports may include defaults that nobody asked for.
                 had = before.requests.desired if before.settled else before.requests.actual
-                wait, since = Wait(initiator, had, timed=at.is_prompt), at.now
+                wait = Wait(initiator, had, at.now, timed=at.is_prompt, judged=may_be_counted)
             case Finished(Outcome.SUPERSEDED) if wait:
                 event = dataclasses.replace(event, initiator=wait.initiator)
             case Finished() if wait:
-                followed += _end_wait(wait, event, at.elapsed(since), seen.shape, objective)
+                followed += _end_wait(wait, event, at.elapsed(wait.since), seen.shape, objective)
+                # If we cannot tell that it ended, what starts next may be the same wait.
+                may_be_counted = wait.judged and event.outcome is Outcome.UNKNOWN
                 wait = None
                 continue
         followed.append(event)

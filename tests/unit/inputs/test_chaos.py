@@ -240,6 +240,6 @@ async def test_fresh_means_right_and_every_duration_is_true(tmp_path, monkeypatc
     assert values(scrape, is_gauge) == values(fresh, is_gauge)
     assert scrape.value("exporter_relists_total", resource="pods") > 0
     if not restores:  # A restore undoes resizes that were rightly counted.
-        truth = world.truth.scrape()
+        truth = world.truth.scrape(at=clock.now)
         assert Counter(values(scrape, is_counter)) - Counter(values(truth, is_counter)) == {}
         assert scrape.total("finished_total") <= truth.total("finished_total")

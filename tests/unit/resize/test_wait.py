@@ -61,6 +61,22 @@ class TestObjective:
         observer.relist(pod.applied(), at=at)
         assert (results(observer), waits(observer)) == ({}, {})
 
+    def test_one_that_may_have_begun_anew_in_a_gap_is_held_from_then(self):
+        observer, pod = deferred()
+        again = pod.resized(cpu="500m/1", when=20).resized(cpu="3/3", when=495).deferred(since=496)
+        observer.relist(again, at=500)
+        assert (results(observer, at=560), results(observer, at=561)) == ({}, {"missed": 1})
+
+    def test_nor_does_another_clock_make_one_overdue(self):
+        observer = Observer(running())
+        observer.see(running().resized(cpu="2/2", when=10), at=3610, late=True)
+        assert (results(observer, at=3670), results(observer, at=3671)) == ({}, {"missed": 1})
+
+    def test_one_that_a_single_patch_superseded_in_a_gap_is_missed(self):
+        observer, pod = deferred()
+        observer.relist(pod.resized(cpu="3/3", when=495).deferred(since=11), at=500)
+        assert results(observer, at=510) == {"missed": 1}
+
     def test_frozen_data_misses_nothing(self):
         observer, _ = deferred()
         observer.cluster.watches[0] = WatchHealth("pods", last_contact=EPOCH + 20, timeout=30)

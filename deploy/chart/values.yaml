@@ -1,19 +1,30 @@
 # docs/install.md explains these. A key that is not listed here is refused.
 
+# Shared with a parent chart, so other keys are ignored here.
+global:
+  # Replaces the registry in image.repository, or goes in front if that has none.
+  imageRegistry: ""
+  # Added to imagePullSecrets.
+  imagePullSecrets: []
+
 image:
-  # No image is published. Build deploy/Dockerfile, and give the name that you pushed it under.
+  # With its registry. From a checkout, build deploy/Dockerfile and give the name that you pushed.
   repository: kube-resize-exporter
   # The chart's appVersion if empty.
   tag: ""
   # sha256:..., which takes precedence over the tag.
   digest: ""
   pullPolicy: IfNotPresent
+# Each a Secret's name, or {name: ...}.
 imagePullSecrets: []
 
 nameOverride: ""
 fullnameOverride: ""
 # Added to every object.
 customLabels: {}
+commonAnnotations: {}
+# Further objects, each a map or a string. They are Helm templates: {{ .Release.Name }} is filled in.
+extraObjects: []
 
 # Copies of each shard, for availability. There are replicas * shards pods.
 replicas: 1
@@ -35,10 +46,14 @@ owners:
 
 # How soon a resize should land.
 objective: 60s
+# If false, a namespace is published only from its first resize: see docs/performance.md.
+idleNamespaces: true
 
 # More flags for `resize-exporter serve`, such as --log-format=json.
 extraArgs: []
 env: []
+extraVolumes: []
+extraVolumeMounts: []
 
 rbac:
   create: true
@@ -143,20 +158,28 @@ prometheus:
   # ServiceMonitors, for the Prometheus Operator.
   monitor:
     enabled: false
+    # The release's namespace if empty. The Secrets that it names must be there too.
+    namespace: ""
     # What your Prometheus's serviceMonitorSelector wants.
     additionalLabels: {}
     interval: ""
     scrapeTimeout: ""
+    # A scrape with more series fails whole: see docs/performance.md. 0 is no limit.
+    sampleLimit: 0
     # Applied after the chart's own.
     relabelings: []
     metricRelabelings: []
     # With tls.secretName. If empty, that Secret's ca.crt must vouch for <fullname>.<namespace>.svc.
     tlsConfig: {}
-    # With authFilter. If empty, Prometheus sends its own ServiceAccount's token.
+    # With authFilter: makes an account that may only read /metrics, and a Secret with its token.
+    createToken: false
+    # Or a Secret of yours. With neither, bearerTokenFile has Prometheus send its own token.
     authorization: {}
 
 prometheusRule:
   enabled: false
+  # The release's namespace if empty.
+  namespace: ""
   # What your Prometheus's ruleSelector wants.
   additionalLabels: {}
   # Added to every alert.
@@ -183,6 +206,15 @@ dashboards:
   labels:
     grafana_dashboard: "1"
   annotations: {}
+  # The key that the Report groups by. If empty, prometheusRule.ownerLabel, or else team.
+  ownerLabel: ""
+  # The set for a data source that forces a namespace, which may be another Grafana's.
+  tenant:
+    enabled: false
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
 
 # Publishes which CPUs and memory each kubelet pins: see docs/node-agent.md. It mounts a host
 # directory, which only the `privileged` Pod Security level admits.
@@ -190,7 +222,15 @@ nodeAgent:
   enabled: false
   # Under the kubelet's --root-dir.
   podResourcesDir: /var/lib/kubelet/pod-resources
+  # It has no permissions and no token. OpenShift admits pods by their account.
+  serviceAccount:
+    create: true
+    # <fullname>-node-agent if empty.
+    name: ""
+    annotations: {}
   extraArgs: []
+  extraVolumes: []
+  extraVolumeMounts: []
   resources:
     requests:
       cpu: 5m

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import yaml
 
+from kube_resize_dashboards.queries import PanelQueries
+from kube_resize_dashboards.tenant import TenantQueries
 from kube_resize_exporter.version import VERSION
 
 from . import manifests, placeholders, schema
@@ -34,8 +36,9 @@ def main(helm: str) -> None:
 
     shutil.rmtree(CHART / "generated", ignore_errors=True)
     _write(CHART / "generated/alerts.json", json.dumps(placeholders.alerts(), indent=2))
-    for name, dashboard in placeholders.dashboards().items():
-        _write(CHART / "generated/dashboards" / name, dashboard)
+    for folder, queries in {"dashboards": PanelQueries, "tenant-dashboards": TenantQueries}.items():
+        for name, dashboard in placeholders.dashboards(queries).items():
+            _write(CHART / "generated" / folder / name, dashboard)
 
     _write(DEPLOY / "manifests/exporter.yaml", manifests.render(helm, CHART))
 

@@ -16,22 +16,16 @@ def _placeholder(key: str) -> str:
     return f"__{key}__"
 
 
-_QUERIES = PanelQueries(
-    job_selector=_placeholder("jobSelector"),
-    apiserver_selector=_placeholder("apiserverSelector"),
-    node_agent_selector=_placeholder("nodeAgentSelector"),
-    cluster_label=_placeholder("clusterLabel"),
-)
+_SELECTORS = {
+    "job_selector": _placeholder("jobSelector"),
+    "apiserver_selector": _placeholder("apiserverSelector"),
+    "cluster_label": _placeholder("clusterLabel"),
+}
 
 
 def alerts() -> dict[str, object]:
     installation = Installation(
-        queries=Queries(
-            job_selector=_QUERIES.job_selector,
-            apiserver_selector=_QUERIES.apiserver_selector,
-            cluster_label=_QUERIES.cluster_label,
-        ),
-        runbook_base_url=_placeholder("runbookBaseUrl"),
+        queries=Queries(**_SELECTORS), runbook_base_url=_placeholder("runbookBaseUrl")
     )
     return {
         "profiles": PROFILES,
@@ -58,9 +52,14 @@ def _alert(alert: Alert, installation: Installation) -> dict[str, object]:
     return parts
 
 
-def dashboards() -> dict[str, str]:
+def dashboards(kind: type[PanelQueries]) -> dict[str, str]:
     """On one line each: deploy/dashboards has the form to review."""
+    queries = kind(
+        **_SELECTORS,
+        node_agent_selector=_placeholder("nodeAgentSelector"),
+        owner_label=_placeholder("exportedOwnerLabel"),
+    )
     return {
         name: json.dumps(json.loads(text), separators=(",", ":"))
-        for name, text in files.render(_QUERIES).items()
+        for name, text in files.render(queries).items()
     }

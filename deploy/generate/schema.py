@@ -24,7 +24,7 @@ _OR_ZERO = {"type": ["string", "integer"], "minimum": 0, "maximum": 0}
 def of_values(defaults: dict[str, object]) -> Schema:
     schema = _infer((), defaults)
     # What a parent chart passes to a dependency.
-    schema["properties"] |= {"global": {"type": "object"}, "enabled": {"type": "boolean"}}
+    schema["properties"]["enabled"] = {"type": "boolean"}
     return {"$schema": "http://json-schema.org/draft-07/schema#", **schema}
 
 
@@ -82,6 +82,9 @@ _NAMESPACES = _text(f"({_DNS_LABEL}( *, *{_DNS_LABEL})*)?") | {
 _LABEL_NAME = _written_as(settings.LABEL_SYNTAX)
 _LABEL_KEYS: Schema = {"type": "array", "items": _text(LABEL_KEY)}
 _JOB = _text("[a-zA-Z0-9_./-]+")
+_NAMESPACE = _text(f"({_DNS_LABEL})?")
+_OBJECTS: Schema = {"type": "array", "items": _KUBERNETES_OBJECT}
+_OBJECTS_OR_TEXT: Schema = {"type": "array", "items": {"type": ["object", "string"]}}
 
 # What the exporter's pods and the node agent's both take.
 _POD: dict[str, Schema] = {
@@ -89,8 +92,21 @@ _POD: dict[str, Schema] = {
     "resources": _section(dict.fromkeys(("requests", "limits"), _KUBERNETES_OBJECT)),
     "securityContext": _KUBERNETES_OBJECT,
     **dict.fromkeys(("podLabels", "podAnnotations", "nodeSelector"), _STRING_MAP),
+    **dict.fromkeys(("extraVolumes", "extraVolumeMounts"), _OBJECTS),
+    "serviceAccount.annotations": _STRING_MAP,
 }
+# What both sets of dashboards take.
+_DASHBOARDS = {"labels": _STRING_MAP, "annotations": _STRING_MAP}
 _REFINED: dict[str, Schema] = {
+    # A parent chart may have other keys here, and null for these.
+    "global": {
+        "type": "object",
+        "properties": {
+            "imageRegistry": _text(r"[^@\s]*", unless="://") | {"type": ["string", "null"]},
+            "imagePullSecrets": _OBJECTS_OR_TEXT | {"type": ["array", "null"]},
+        },
+    },
+    "extraObjects": _OBJECTS_OR_TEXT,
     "image.repository": _text(r"([^/@\s]+/)*[a-z0-9._-]+"),
     "image.tag": _text(r"[\w.-]*"),
     "image.digest": _text("(sha256:[0-9a-f]{64})?"),
@@ -111,6 +127,8 @@ _REFINED: dict[str, Schema] = {
     "prometheus.jobSelector": _written_as(settings.JOB_SELECTOR_SYNTAX, or_empty=True),
     "prometheus.apiserverSelector": _written_as(settings.SELECTOR_SYNTAX),
     "prometheus.clusterLabel": _written_as(settings.CLUSTER_LABEL_SYNTAX),
+    **dict.fromkeys(("prometheus.monitor.namespace", "prometheusRule.namespace"), _NAMESPACE),
+    "prometheus.monitor.sampleLimit": _COUNT,
     "prometheus.monitor.interval": _text(SCRAPE_DURATION),
     "prometheus.monitor.scrapeTimeout": _text(SCRAPE_DURATION),
     "prometheus.monitor.additionalLabels": _STRING_MAP,
@@ -121,11 +139,28 @@ _REFINED: dict[str, Schema] = {
     "prometheusRule.slo": _slo(or_empty=True),
     "prometheusRule.runbookBaseUrl": _text(r"[^\s{}?#]+"),
     "prometheusRule.alerts": _section({alert.name: _tuning(alert) for alert in ALERTS}),
-    **dict.fromkeys(("customLabels", "dashboards.labels", "dashboards.annotations"), _STRING_MAP),
-    **dict.fromkeys(("service.annotations", "serviceAccount.annotations"), _STRING_MAP),
+    **{f"dashboards.{key}": schema for key, schema in _DASHBOARDS.items()},
+    **{f"dashboards.tenant.{key}": schema for key, schema in _DASHBOARDS.items()},
+    "dashboards.tenant.namespace": _NAMESPACE,
+    "dashboards.ownerLabel": _text(f"({LABEL_KEY})?"),
+    **dict.fromkeys(("customLabels", "commonAnnotations", "service.annotations"), _STRING_MAP),
     **dict.fromkeys(("startupProbe", "livenessProbe", "readinessProbe"), _KUBERNETES_OBJECT),
     "containerSecurityContext": _KUBERNETES_OBJECT,
 }
+
+# `helm upgrade --reuse-values` leaves these out, and all below them, so none may be required.
+_ADDED_SINCE_FIRST_RELEASE = (
+    "audit",
+    "dashboards.ownerLabel",
+    "dashboards.tenant",
+    "global",
+    "idleNamespaces",
+    "nodeAgent.serviceAccount",
+    "objective",
+    "owners",
+    *(f"prometheus.monitor.{key}" for key in ("createToken", "namespace", "sampleLimit")),
+    *(f"prometheusRule.{key}" for key in ("namespace", "ownerLabel", "profile", "slo")),
+)
 
 
 def _infer(path: tuple[str, ...], default: object) -> Schema:
@@ -139,6 +174,7 @@ def _infer(path: tuple[str, ...], default: object) -> Schema:
     required = [
         key
         for key, value in default.items()
-        if "required" in properties[key] or not isinstance(value, list | dict)
+        if ("required" in properties[key] or not isinstance(value, list | dict))
+        and not ".".join((*path, key)).startswith(_ADDED_SINCE_FIRST_RELEASE)
     ]
     return _section(properties) | {"required": required}

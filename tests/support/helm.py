@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import ssl
 import subprocess
 
+import trustme
 import yaml
 
 from tests.support.exporter import Exporter, isolated_env
@@ -44,9 +46,45 @@ def render(release=NAME, *arguments, **values):
     return Objects(done.stdout)
 
 
+class Release:
+    """A release of the chart, in a `restricted` namespace of the same name."""
+
+    def __init__(self, apiserver, name):
+        self.apiserver = apiserver
+        self.name = name
+        self.kubeconfig = apiserver.kubeconfig()
+        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
+        apiserver.call("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
+
+    def helm(self, *arguments, **values):
+        done = helm(*arguments, "-n", self.name, values=values, kubeconfig=self.kubeconfig)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def install(self, **values):
+        self.helm("install", self.name, CHART, **values)
+
+    def upgrade(self, **values):
+        self.helm("upgrade", self.name, CHART, "--reset-values", **values)
+
+    def workload(self, kind="statefulsets"):
+        path = f"/apis/apps/v1/namespaces/{self.name}/{kind}"
+        (only,) = self.apiserver.call("GET", path)["items"]
+        return only
+
+
 def container_of(workload):
     (container,) = workload["spec"]["template"]["spec"]["containers"]
     return container
+
+
+def tls_secret(directory):
+    """Writes a TLS Secret's files, and gives a client that trusts them."""
+    ca = trustme.CA()
+    certificate = ca.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(directory / "tls.crt")
+    certificate.private_key_pem.write_to_path(directory / "tls.key")
+    return ssl.create_default_context(cadata=ca.cert_pem.bytes().decode())
 
 
 class PodExporter(Exporter):

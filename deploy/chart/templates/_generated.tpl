@@ -20,11 +20,16 @@ each setting. They are data rather than templates, so Prometheus's own {{ }} pas
 {{- $json }}
 {{- end }}
 
+{{/* The exporter's name for the Kubernetes label with this key. */}}
+{{- define "resize.exportedLabel" -}}
+label_{{ regexReplaceAll "([a-z0-9])([A-Z])" (regexReplaceAll "[-./]" . "_") "${1}_${2}" | lower }}
+{{- end }}
+
 {{/* One rule, as JSON. Takes root, an alert of generated/alerts.json, and its settings. */}}
 {{- define "resize.alert" -}}
 {{- $values := .root.Values.prometheusRule }}
 {{- $cluster := .root.Values.prometheus.clusterLabel }}
-{{- $owner := regexReplaceAll "[-./]" $values.ownerLabel "_" }}
+{{- $owner := regexReplaceAll "[-./]" ($values.ownerLabel | default "") "_" }}
 {{- if or (eq $owner $cluster) (hasKey .settings.labels $cluster) }}
   {{- fail "neither prometheusRule.ownerLabel nor an alert's labels can set the cluster label" }}
 {{- end }}
@@ -32,7 +37,7 @@ each setting. They are data rather than templates, so Prometheus's own {{ }} pas
 {{- $fill := omit .settings "labels" "exclude" | merge (dict
   "runbookBaseUrl" (trimSuffix "/" $values.runbookBaseUrl)
   "ownerLabel" $owner
-  "exportedOwnerLabel" (regexReplaceAll "([a-z0-9])([A-Z])" $owner "${1}_${2}" | lower | print "label_")
+  "exportedOwnerLabel" (include "resize.exportedLabel" $owner)
 ) }}
 {{- if kindIs "string" .alert.defaults.threshold }}
   {{- $_ := include "resize.seconds" .settings.threshold | set $fill "threshold" }}

@@ -1,3 +1,8 @@
+{{/*
+`helm upgrade --reuse-values` leaves out every value that the installed chart lacked. So sections
+added since 0.1.0 are read in parentheses, or with `dig`, and may be missing.
+*/}}
+
 {{- define "resize.name" -}}
 {{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
 {{- end }}
@@ -13,20 +18,38 @@
 {{ .Values.serviceAccount.name | default (include "resize.fullname" .) }}
 {{- end }}
 
+{{- define "resize.nodeAgentAccountName" -}}
+{{ (.Values.nodeAgent.serviceAccount).name | default (print (include "resize.fullname" .) "-node-agent") }}
+{{- end }}
+
 {{- define "resize.image" -}}
+{{- $repository := .Values.image.repository }}
+{{- with (.Values.global).imageRegistry }}
+{{- /* To a container runtime, the first part is a host if it has a dot or a port, or is localhost. */}}
+{{- $repository = regexReplaceAll "^([^/]*[.:][^/]*|localhost)/" $repository "" | print (trimSuffix "/" .) "/" }}
+{{- end }}
 {{- with .Values.image }}
-{{- .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
+{{- $repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
 {{- end }}
 {{- end }}
 
-{{/* The enabled components, each with the name of its objects and its job label. */}}
+{{/* The parent chart's and our own, as a JSON list. Each may be given as just a name. */}}
+{{- define "resize.imagePullSecrets" -}}
+{{- $secrets := list }}
+{{- range concat ((.Values.global).imagePullSecrets | default list) (.Values.imagePullSecrets | default list) }}
+{{- $secrets = kindIs "string" . | ternary (dict "name" .) . | append $secrets }}
+{{- end }}
+{{- uniq $secrets | toJson }}
+{{- end }}
+
+{{/* The enabled components, each with what its objects' names end in, and its job label. */}}
 {{- define "resize.components" -}}
 exporter:
-  name: {{ include "resize.fullname" . | quote }}
+  suffix: ""
   job: {{ .Values.prometheus.jobName | quote }}
 {{- if .Values.nodeAgent.enabled }}
 node-agent:
-  name: {{ include "resize.fullname" . }}-node-agent
+  suffix: -node-agent
   job: {{ .Values.prometheus.nodeAgentJobName | quote }}
 {{- end }}
 {{- end }}
@@ -49,6 +72,24 @@ app.kubernetes.io/component: {{ .component }}
 {{- $labels = mergeOverwrite $labels ($more | default dict) }}
 {{- end }}
 {{- include "resize.selectorLabels" . | fromYaml | mergeOverwrite $labels | toYaml }}
+{{- end }}
+
+{{/*
+Every object's metadata. Takes root and component, and optionally a suffix for the full name or
+another name, another namespace or clusterWide, and more labels and annotations.
+*/}}
+{{- define "resize.metadata" -}}
+metadata:
+  name: {{ .name | default (print (include "resize.fullname" .root) (.suffix | default "")) | quote }}
+  {{- if not .clusterWide }}
+  namespace: {{ .namespace | default .root.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "resize.labels" (dict "root" .root "component" .component "extra" .labels) | nindent 4 }}
+  {{- with mergeOverwrite dict (.root.Values.commonAnnotations | default dict) (.annotations | default dict) }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
 
 {{/* A list, or names separated by commas, as a JSON list. */}}
@@ -94,7 +135,7 @@ app.kubernetes.io/component: {{ .component }}
 {{- define "resize.podSpec" -}}
 enableServiceLinks: false
 {{- $fields := pick .values "securityContext" "priorityClassName" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
-{{- range $key, $value := set $fields "imagePullSecrets" .root.Values.imagePullSecrets }}
+{{- range $key, $value := include "resize.imagePullSecrets" .root | fromJsonArray | set $fields "imagePullSecrets" }}
 {{- if $value }}
 {{ dict $key $value | toYaml }}
 {{- end }}

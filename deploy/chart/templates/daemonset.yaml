@@ -2,11 +2,7 @@
 {{- $agent := .Values.nodeAgent -}}
 apiVersion: apps/v1
 kind: DaemonSet
-metadata:
-  name: {{ include "resize.fullname" . }}-node-agent
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" . "component" "node-agent") | nindent 4 }}
+{{ include "resize.metadata" (dict "root" . "component" "node-agent" "suffix" "-node-agent") }}
 spec:
   updateStrategy:
     type: RollingUpdate
@@ -24,6 +20,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
+      serviceAccountName: {{ include "resize.nodeAgentAccountName" . }}
       automountServiceAccountToken: false
       {{- include "resize.podSpec" (dict "root" . "values" $agent) | nindent 6 }}
       containers:
@@ -46,10 +43,16 @@ spec:
             - name: pod-resources
               mountPath: /pod-resources
               readOnly: true
+            {{- with $agent.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         # The directory, because a restarted kubelet makes a new socket.
         - name: pod-resources
           hostPath:
             path: {{ quote $agent.podResourcesDir }}
             type: Directory
+        {{- with $agent.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
 {{- end }}

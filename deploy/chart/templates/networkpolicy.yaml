@@ -3,11 +3,7 @@
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
-metadata:
-  name: {{ $it.name }}
-  namespace: {{ $.Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" $ "component" $component) | nindent 4 }}
+{{ include "resize.metadata" (dict "root" $ "component" $component "suffix" $it.suffix) }}
 spec:
   podSelector:
     matchLabels:

@@ -1,11 +1,7 @@
 {{- with .Values.podDisruptionBudget -}}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-metadata:
-  name: {{ include "resize.fullname" $ }}
-  namespace: {{ $.Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" $ "component" "exporter") | nindent 4 }}
+{{ include "resize.metadata" (dict "root" $ "component" "exporter") }}
 spec:
   selector:
     matchLabels:

@@ -7,7 +7,7 @@
   {{- $name := $alert.rule.alert }}
   {{- $settings := deepCopy $alert.defaults }}
   {{- $slo := ternary (dict "enabled" true "slo" $values.slo) dict (and (hasKey $settings "slo") (not (empty $values.slo))) }}
-  {{- range list (dig $values.profile $name dict $generated.profiles) $slo (dig $name dict ($values.alerts | default dict)) }}
+  {{- range list (dig ($values.profile | default "default") $name dict $generated.profiles) $slo (dig $name dict ($values.alerts | default dict)) }}
     {{- range $key, $value := . }}{{ $_ := set $settings $key $value }}{{ end }}
   {{- end }}
   {{- if $settings.enabled }}
@@ -24,11 +24,7 @@
 {{- end -}}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata:
-  name: {{ include "resize.fullname" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" . "component" "exporter" "extra" $values.additionalLabels) | nindent 4 }}
+{{ include "resize.metadata" (dict "root" . "component" "exporter" "namespace" $values.namespace "labels" $values.additionalLabels) }}
 spec:
   groups:
     - name: kube-resize-exporter

@@ -1,12 +1,6 @@
 {{- /* Takes root, suffix and namespace. Without a namespace, the object is cluster-wide. */}}
 {{- define "resize.rbacMetadata" -}}
-metadata:
-  name: {{ include "resize.fullname" .root }}{{ .suffix }}
-  {{- with .namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels:
-    {{- include "resize.labels" (dict "root" .root "component" "exporter") | nindent 4 }}
+{{ include "resize.metadata" (dict "component" "exporter" "clusterWide" (empty .namespace) | merge (pick . "root" "suffix" "namespace")) }}
 {{- end }}
 
 {{- /* Takes the same, and subjects. */}}
@@ -51,7 +45,7 @@ rules:
 {{ include "resize.binding" (dict "root" $ "suffix" "" "subjects" $exporter) }}
 {{- end }}
 
-{{- if .Values.owners.namespaceLabels }}
+{{- if (.Values.owners).namespaceLabels }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -64,7 +58,7 @@ rules:
 {{ include "resize.binding" (dict "root" $ "suffix" "-namespaces" "subjects" $exporter) }}
 {{- end }}
 
-{{- if .Values.audit.enabled }}
+{{- if (.Values.audit).enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -100,7 +94,13 @@ rules:
   # This one permission guards every route that reads.
   - nonResourceURLs: [/metrics]
     verbs: [get]
-{{- with .Values.authFilter.readers }}
+{{- $readers := .Values.authFilter.readers | default list }}
+{{- $monitor := .Values.prometheus.monitor }}
+{{- if and $monitor.enabled $monitor.createToken }}
+{{- $scraper := print (include "resize.fullname" .) "-scraper" }}
+{{- $readers = dict "kind" "ServiceAccount" "namespace" ($monitor.namespace | default .Release.Namespace) "name" $scraper | append $readers }}
+{{- end }}
+{{- with $readers }}
 ---
 {{ include "resize.binding" (dict "root" $ "suffix" "-reader" "subjects" .) }}
 {{- end }}

@@ -2,15 +2,7 @@
 ---
 apiVersion: v1
 kind: Service
-metadata:
-  name: {{ $it.name }}
-  namespace: {{ $.Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" $ "component" $component) | nindent 4 }}
-  {{- with $.Values.service.annotations }}
-  annotations:
-    {{- toYaml . | nindent 4 }}
-  {{- end }}
+{{ include "resize.metadata" (dict "root" $ "component" $component "suffix" $it.suffix "annotations" $.Values.service.annotations) }}
 spec:
   # Each pod has its own figures, so there is nothing to balance.
   clusterIP: None
@@ -21,18 +13,14 @@ spec:
       port: {{ $.Values.service.port }}
       targetPort: metrics
 {{- end }}
-{{- if .Values.audit.enabled }}
+{{- if (.Values.audit).enabled }}
 {{- if not .Values.authFilter.enabled }}
 {{- fail "audit.enabled needs authFilter.enabled, or anyone could report a refusal" }}
 {{- end }}
 ---
 apiVersion: v1
 kind: Service
-metadata:
-  name: {{ include "resize.fullname" . }}-audit
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" . "component" "audit") | nindent 4 }}
+{{ include "resize.metadata" (dict "root" . "component" "audit" "suffix" "-audit") }}
 spec:
   # Any pod takes any event, so here there is something to balance.
   {{- with .Values.audit.clusterIP }}

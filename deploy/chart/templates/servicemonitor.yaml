@@ -4,12 +4,15 @@
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
-metadata:
-  name: {{ $it.name }}
-  namespace: {{ $.Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" $ "component" $component "extra" $monitor.additionalLabels) | nindent 4 }}
+{{ include "resize.metadata" (dict "root" $ "component" $component "suffix" $it.suffix "namespace" $monitor.namespace "labels" $monitor.additionalLabels) }}
 spec:
+  {{- with $monitor.sampleLimit }}
+  sampleLimit: {{ int . }}
+  {{- end }}
+  {{- if $monitor.namespace }}
+  namespaceSelector:
+    matchNames: [{{ quote $.Release.Namespace }}]
+  {{- end }}
   selector:
     matchLabels:
       {{- include "resize.selectorLabels" (dict "root" $ "component" $component) | nindent 6 }}
@@ -28,7 +31,7 @@ spec:
         {{- with $monitor.tlsConfig }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
-        serverName: {{ $it.name }}.{{ $.Release.Namespace }}.svc
+        serverName: {{ include "resize.fullname" $ }}.{{ $.Release.Namespace }}.svc
         ca:
           secret:
             name: {{ quote $.Values.tls.secretName }}
@@ -36,9 +39,14 @@ spec:
         {{- end }}
       {{- end }}
       {{- if and (eq $component "exporter") $.Values.authFilter.enabled }}
-      {{- with $monitor.authorization }}
+      {{- if $monitor.createToken }}
       authorization:
-        {{- toYaml . | nindent 8 }}
+        credentials:
+          name: {{ include "resize.fullname" $ }}-scraper
+          key: token
+      {{- else if $monitor.authorization }}
+      authorization:
+        {{- toYaml $monitor.authorization | nindent 8 }}
       {{- else }}
       bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
       {{- end }}

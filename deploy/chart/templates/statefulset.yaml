@@ -1,16 +1,18 @@
 {{- $shards := int .Values.shards }}
 {{- $namespaces := include "resize.namespaces" . | fromJsonArray }}
+{{- $volumes := .Values.extraVolumes | default list }}
+{{- $mounts := .Values.extraVolumeMounts | default list }}
+{{- with .Values.tls.secretName }}
+{{- $volumes = dict "name" "tls" "secret" (dict "secretName" .) | prepend $volumes }}
+{{- $mounts = dict "name" "tls" "mountPath" "/etc/tls" "readOnly" true | prepend $mounts }}
+{{- end }}
 {{- /*
 A StatefulSet, because a pod's name is its `instance`, and counts need one that outlasts a rollout.
 One for all shards and replicas, because two would roll at once and stop both copies of a shard.
 */ -}}
 apiVersion: apps/v1
 kind: StatefulSet
-metadata:
-  name: {{ include "resize.fullname" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "resize.labels" (dict "root" . "component" "exporter") | nindent 4 }}
+{{ include "resize.metadata" (dict "root" . "component" "exporter") }}
 spec:
   serviceName: {{ include "resize.fullname" . }}
   replicas: {{ mul .Values.replicas $shards }}
@@ -67,17 +69,20 @@ spec:
             {{- if .Values.authFilter.enabled }}
             - --auth-filter
             {{- end }}
-            {{- if .Values.audit.enabled }}
+            {{- if (.Values.audit).enabled }}
             - --audit
             {{- end }}
-            {{- with .Values.owners.podLabels }}
+            {{- with (.Values.owners).podLabels }}
             - --pod-labels={{ join "," . }}
             {{- end }}
-            {{- with .Values.owners.namespaceLabels }}
+            {{- with (.Values.owners).namespaceLabels }}
             - --namespace-labels={{ join "," . }}
             {{- end }}
-            {{- if ne .Values.objective "60s" }}
+            {{- if ne (.Values.objective | default "60s") "60s" }}
             - --objective={{ .Values.objective }}
+            {{- end }}
+            {{- if eq (toString .Values.idleNamespaces) "false" }}
+            - --no-idle-namespaces
             {{- end }}
             {{- with .Values.extraArgs }}
             {{- include "resize.extraArgs" . | nindent 12 }}
@@ -95,13 +100,11 @@ spec:
             {{- end }}
           {{- end }}
           {{- include "resize.container" (dict "root" . "values" .Values "scheme" (empty .Values.tls.secretName | ternary "HTTP" "HTTPS")) | nindent 10 }}
-      {{- with .Values.tls.secretName }}
+          {{- with $mounts }}
           volumeMounts:
-            - name: tls
-              mountPath: /etc/tls
-              readOnly: true
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+      {{- with $volumes }}
       volumes:
-        - name: tls
-          secret:
-            secretName: {{ quote . }}
+        {{- toYaml . | nindent 8 }}
       {{- end }}

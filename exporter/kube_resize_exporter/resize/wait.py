@@ -49,7 +49,9 @@ def follow_wait(
                 timed = episode.resize.began is not None
                 # Whoever watched before us may have counted it.
                 judged = not timed or at.now - episode.since > objective
-                wait = Wait(seen.initiator, seen.shape.requests.actual, episode.since, timed, judged)
+                wait = Wait(
+                    seen.initiator, seen.shape.requests.actual, episode.since, timed, judged
+                )
             case Started(_, initiator) if wait:
                 wait = replace(wait, initiator=initiator)
             case Started(_, initiator) if before:

@@ -1,17 +1,16 @@
 """Installs the chart on a real API server, which has no controllers to start its pods."""
 
+import base64
 import json
-import ssl
 import subprocess
 from contextlib import ExitStack
 
 import pytest
-import trustme
 
 from tests.support.exporter import isolated_env
-from tests.support.helm import CHART, NAME, Objects, PodExporter, helm, render
+from tests.support.helm import CHART, NAME, Objects, PodExporter, Release, helm, render, tls_secret
 from tests.support.paths import ROOT
-from tests.support.process import eventually, fetch
+from tests.support.process import Process, eventually, fetch
 from tests.support.scrape import Scrape
 from tests.support.tools import require
 
@@ -41,55 +40,6 @@ def deferred_pods(cluster):
         pod = cluster.run_pod(namespace, f"web-{node}", node)
         pod.resize(cpu="3")
         pod.defer()
-
-
-@pytest.fixture(scope="module")
-def operator_crds(apiserver):
-    """The operator's two kinds by name only: any spec is accepted."""
-    anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    version = {"name": "v1", "served": True, "storage": True}
-    for kind in ("ServiceMonitor", "PrometheusRule"):
-        plural = f"{kind.lower()}s"
-        spec = {
-            "group": "monitoring.coreos.com",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
-        }
-        definition = {"metadata": {"name": f"{plural}.monitoring.coreos.com"}, "spec": spec}
-        apiserver.call(
-            "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition
-        )
-    eventually(
-        lambda: len(apiserver.call("GET", "/apis/monitoring.coreos.com/v1")["resources"]) > 1
-    )
-
-
-class Release:
-    """A release of the chart, in a `restricted` namespace of the same name."""
-
-    def __init__(self, apiserver, name):
-        self.apiserver = apiserver
-        self.name = name
-        self.kubeconfig = apiserver.kubeconfig()
-        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        apiserver.call("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
-
-    def helm(self, *arguments, **values):
-        done = helm(*arguments, "-n", self.name, values=values, kubeconfig=self.kubeconfig)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    def install(self, **values):
-        self.helm("install", self.name, CHART, **values)
-
-    def upgrade(self, **values):
-        self.helm("upgrade", self.name, CHART, "--reset-values", **values)
-
-    def workload(self, kind="statefulsets"):
-        path = f"/apis/apps/v1/namespaces/{self.name}/{kind}"
-        (only,) = self.apiserver.call("GET", path)["items"]
-        return only
 
 
 def create_pod(apiserver, workload):
@@ -234,12 +184,7 @@ def test_ordinals_go_round_the_shards(tmp_path, apiserver):
 
 
 def test_tls_and_the_auth_filter_let_in_only_the_readers(tmp_path, apiserver):
-    ca = trustme.CA()
-    certificate = ca.issue_cert("127.0.0.1")
-    certificate.cert_chain_pems[0].write_to_path(tmp_path / "tls.crt")
-    certificate.private_key_pem.write_to_path(tmp_path / "tls.key")
-    tls = ssl.create_default_context(cadata=ca.cert_pem.bytes().decode())
-
+    tls = tls_secret(tmp_path)
     release = Release(apiserver, "guarded")
     reader = {"kind": "ServiceAccount", "namespace": "default", "name": "prometheus"}
     release.install(tls={"secretName": "tls"}, authFilter={"enabled": True, "readers": [reader]})
@@ -252,6 +197,34 @@ def test_tls_and_the_auth_filter_let_in_only_the_readers(tmp_path, apiserver):
             bearer = f"Bearer {apiserver.token('default', account)}"
             for path in ("/metrics", "/", "/api/v1/resizes"):
                 assert exporter.get(path, Authorization=bearer).status == status, (account, path)
+
+
+def test_the_monitors_own_token_reads_metrics_and_nothing_else(tmp_path, apiserver, operator_crds):
+    release = Release(apiserver, "token")
+    monitor = {"enabled": True, "createToken": True, "namespace": "cart"}
+    release.install(authFilter={"enabled": True}, prometheus={"monitor": monitor})
+    monitors = "/apis/monitoring.coreos.com/v1/namespaces/cart/servicemonitors"
+    (installed,) = apiserver.call("GET", monitors)["items"]
+    (endpoint,) = installed["spec"]["endpoints"]
+    assert "bearerTokenFile" not in endpoint
+
+    named = endpoint["authorization"]["credentials"]
+    controller = [
+        require("kube-apiserver").with_name("kube-controller-manager"),
+        f"--kubeconfig={release.kubeconfig}",
+        f"--service-account-private-key-file={apiserver.directory}/server.key",
+        "--controllers=serviceaccount-token-controller",
+        "--leader-elect=false",
+        "--secure-port=0",
+    ]
+    secret = f"/api/v1/namespaces/cart/secrets/{named['name']}"
+    with Process(controller, tmp_path / "controller.log") as tokens:
+        data = tokens.wait_until(lambda: apiserver.call("GET", secret).get("data"))
+    token = base64.b64decode(data[named["key"]]).decode()
+
+    with PodExporter(tmp_path, apiserver, release.workload()) as exporter:
+        assert exporter.get("/metrics", Authorization=f"Bearer {token}").status == 200
+    assert permissions(apiserver, token, "cart") == set()
 
 
 def test_the_manifests_are_the_default_install(tmp_path, apiserver):

@@ -96,11 +96,22 @@ def test_a_fraction_can_be_set_on_the_command_line():
 
 
 @pytest.mark.parametrize(
-    ("prometheus", "flags"),
+    ("values", "flags"),
     [
         pytest.param({}, [], id="default"),
+        pytest.param({"dashboards": {"tenant": {"enabled": True}}}, ["--tenant"], id="tenant"),
         pytest.param(
-            SELECTORS | {"nodeAgentJobName": "agent"},
+            {"prometheusRule": {"ownerLabel": "example.com/costCentre"}},
+            ["--owner-label=example.com/costCentre"],
+            id="the alerts' owner",
+        ),
+        pytest.param(
+            {"dashboards": {"enabled": True, "ownerLabel": "a"}, "prometheusRule": ONE_BURN},
+            ["--owner-label=a"],
+            id="their own owner",
+        ),
+        pytest.param(
+            {"prometheus": SELECTORS | {"nodeAgentJobName": "agent"}},
             [
                 f"--job-selector={SELECTORS['jobSelector']}",
                 f"--apiserver-selector={SELECTORS['apiserverSelector']}",
@@ -111,11 +122,11 @@ def test_a_fraction_can_be_set_on_the_command_line():
         ),
     ],
 )
-def test_dashboards(tmp_path, prometheus, flags):
+def test_dashboards(tmp_path, values, flags):
     run(BIN / "resize-dashboards", "--out", tmp_path, *flags)
     written = {path.name: json.loads(path.read_text()) for path in tmp_path.iterdir()}
 
-    maps = render(prometheus=prometheus, dashboards={"enabled": True}).all("ConfigMap")
+    maps = render(**{"dashboards": {"enabled": True}} | values).all("ConfigMap")
     held = {name: json.loads(text) for each in maps for name, text in each["data"].items()}
     assert held == written
     for each in maps:

@@ -2,16 +2,28 @@
 
 import json
 import re
+import shutil
 
 import pytest
 import yaml
 
 from kube_resize_exporter.version import VERSION
 from tests.support.exporter import run
-from tests.support.helm import CHART, NAME, container_of, helm, render
+from tests.support.helm import CHART, NAME, Objects, container_of, helm, render
 from tests.support.paths import ROOT
 
 DEFERRED = "prometheusRule.alerts.KubePodResizeDeferred"
+MONITOR = "prometheus.monitor"
+EVERY_OBJECT = {
+    "audit": {"enabled": True},
+    "authFilter": {"enabled": True},
+    "dashboards": {"enabled": True, "tenant": {"enabled": True}},
+    "networkPolicy": {"enabled": True},
+    "nodeAgent": {"enabled": True},
+    "podDisruptionBudget": {"maxUnavailable": 1},
+    "prometheus": {"monitor": {"enabled": True, "createToken": True}},
+    "prometheusRule": {"enabled": True},
+}
 
 
 @pytest.mark.parametrize(
@@ -39,6 +51,21 @@ DEFERRED = "prometheusRule.alerts.KubePodResizeDeferred"
         ("audit.enabled=true", "needs authFilter.enabled"),
         ("owners.podLabels={*}", "owners.podLabels"),
         ("objective=0s", "objective"),
+        ("global.imageRegistry=https://example.com", "global.imageRegistry"),
+        ("commonAnnotations.tier=1", "commonAnnotations.tier"),
+        ("extraVolumes={data}", "extraVolumes"),
+        ("prometheus.monitor.sampleLimit=-1", "sampleLimit"),
+        ("prometheusRule.namespace=Monitoring", "prometheusRule.namespace"),
+        ("dashboards.tenant=true", "dashboards.tenant"),
+        (
+            "nodeAgent.enabled=true,nodeAgent.serviceAccount.create=false",
+            "nodeAgent.serviceAccount.name is needed when nodeAgent.serviceAccount.create",
+        ),
+        (
+            f"authFilter.enabled=true,{MONITOR}.enabled=true,{MONITOR}.createToken=true,"
+            f"{MONITOR}.authorization.type=Bearer",
+            "only one of",
+        ),
         ("nodeAgent.enable=true", "enable"),
         ("prometheus.monitor.interval=often", "prometheus.monitor.interval"),
         ('prometheus.jobSelector=job="a"}', "prometheus.jobSelector"),
@@ -69,6 +96,7 @@ def test_a_bad_value_is_named(setting, named):
         ({"namespaces": ["shop", "shop"]}, ["--namespaces=shop", "--no-watch-nodes"]),
         ({"namespacesDenylist": ["a", "b"]}, ["--exclude-namespaces=a,b"]),
         ({"namespaces": "a,b", "namespacesDenylist": "a"}, ["--namespaces=b", "--no-watch-nodes"]),
+        ({"idleNamespaces": False}, ["--no-idle-namespaces"]),
         ({"extraArgs": ["--selector", "tier in (a, b)"]}, ["--selector", "tier in (a, b)"]),
     ],
 )
@@ -89,13 +117,92 @@ def test_image(image, reference):
     assert container_of(render(image=image).one("StatefulSet"))["image"] == reference
 
 
+@pytest.mark.parametrize(
+    ("repository", "mirrored"),
+    [
+        ("exporter", "exporter"),
+        ("team/exporter", "team/exporter"),
+        ("example.com/team/exporter", "team/exporter"),
+        ("registry:5000/exporter", "exporter"),
+        ("localhost/exporter", "exporter"),
+    ],
+)
+def test_the_global_registry_takes_the_place_of_the_images_own(repository, mirrored):
+    mirror = {"global": {"imageRegistry": "mirror.example.com/cache/"}}
+    workload = render(image={"repository": repository}, **mirror).one("StatefulSet")
+    assert container_of(workload)["image"] == f"mirror.example.com/cache/{mirrored}:{VERSION}"
+
+
+def test_a_parent_charts_globals_reach_both_pods(tmp_path):
+    shutil.copytree(CHART, tmp_path / "charts" / NAME)
+    (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: stack, version: 1.0.0}")
+    values = {
+        "global": {
+            "imageRegistry": "example.com",
+            "imagePullSecrets": ["a", {"name": "b"}],
+            "x": 1,
+        },
+        NAME: {"nodeAgent": {"enabled": True}, "imagePullSecrets": [{"name": "a"}, "c"]},
+    }
+    objects = Objects(helm("template", tmp_path, values=values).stdout)
+    for workload in (objects.one("StatefulSet"), objects.one("DaemonSet")):
+        secrets = workload["spec"]["template"]["spec"]["imagePullSecrets"]
+        assert secrets == [{"name": "a"}, {"name": "b"}, {"name": "c"}]
+        assert container_of(workload)["image"] == f"example.com/{NAME}:{VERSION}"
+
+
+def test_common_annotations_are_on_every_object_and_yield_to_its_own():
+    objects = render(
+        **EVERY_OBJECT, commonAnnotations={"a": "all"}, service={"annotations": {"a": "own"}}
+    )
+    own = {each["kind"] for each in objects if each["metadata"]["annotations"]["a"] == "own"}
+    assert (own, len(objects.all("Secret"))) == ({"Service"}, 1)
+    assert sum(len(each["metadata"]["annotations"]) for each in objects) == len(objects) + 1
+
+
+def test_extra_objects_are_templates_as_maps_or_as_text():
+    as_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "{{ .Release.Name }}"}}
+    as_text = "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Release.Namespace }} } }"
+    objects = render(extraObjects=[as_map, as_text])
+    names = [objects.one(kind)["metadata"]["name"] for kind in ("ConfigMap", "Secret")]
+    assert names == [NAME, "monitoring"]
+
+
+def test_extra_volumes_follow_the_charts_own():
+    def extra(name):
+        return {
+            "extraVolumes": [{"name": name, "emptyDir": {}}],
+            "extraVolumeMounts": [{"name": name, "mountPath": "/data"}],
+        }
+
+    objects = render(
+        **extra("a"), tls={"secretName": "s"}, nodeAgent={"enabled": True, **extra("b")}
+    )
+    for kind, names in {"StatefulSet": ["tls", "a"], "DaemonSet": ["pod-resources", "b"]}.items():
+        workload = objects.one(kind)
+        assert [each["name"] for each in workload["spec"]["template"]["spec"]["volumes"]] == names
+        assert [each["name"] for each in container_of(workload)["volumeMounts"]] == names
+
+
+def test_monitors_and_rules_can_live_in_another_namespace():
+    monitor = {"enabled": True, "namespace": "stack", "sampleLimit": 2_000_000}
+    objects = render(
+        prometheus={"monitor": monitor}, prometheusRule={"enabled": True, "namespace": "rules"}
+    )
+    monitor = objects.one("ServiceMonitor")
+    assert monitor["metadata"]["namespace"] == "stack"
+    assert monitor["spec"]["namespaceSelector"] == {"matchNames": ["monitoring"]}
+    assert repr(monitor["spec"]["sampleLimit"]) == "2000000"  # Go would write 2e+06.
+    assert objects.one("PrometheusRule")["metadata"]["namespace"] == "rules"
+
+
 def test_any_list_or_map_can_be_set_to_null():
     def emptied(section):
         values = {"enabled": True} if "enabled" in section["required"] else {}
         for key, schema in section["properties"].items():
             if "required" in schema:
                 values[key] = emptied(schema)
-            elif key not in (*section["required"], "global", "enabled"):
+            elif key not in (*section["required"], "enabled"):
                 values[key] = None
         return values
 
@@ -173,7 +280,9 @@ def test_the_node_agent_has_no_token_no_egress_and_only_its_directory():
     objects = render(nodeAgent={"enabled": True}, networkPolicy={"enabled": True})
     pod = objects.one("DaemonSet")["spec"]["template"]["spec"]
     assert pod["automountServiceAccountToken"] is False
-    assert "serviceAccountName" not in pod
+    accounts = [each["metadata"]["name"] for each in objects.all("ServiceAccount")]
+    assert accounts == [NAME, pod["serviceAccountName"]]
+    assert [each["name"] for each in objects.one("ClusterRoleBinding")["subjects"]] == [NAME]
     (volume,) = pod["volumes"]
     assert volume["hostPath"]["path"] == "/var/lib/kubelet/pod-resources"
 

@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# The tests' own, which is fetched unless one is on PATH.
+HELM = $$($(BIN)/python -c 'from tests.support.tools import find; print(find("helm"))')
 
-.PHONY: demo test test-unit lint generate bench
+.PHONY: demo test test-unit lint generate bench dist version
 
 demo: .venv/.runtime ## Run the exporter against a built-in cluster
 	$(BIN)/resize-exporter demo $(ARGS)
@@ -24,11 +26,18 @@ generate: .venv/.dev ## Remake the committed metric reference, rules, dashboards
 	$(BIN)/resize-alerts > deploy/prometheus/rules.yaml
 	$(BIN)/resize-alerts --format operator > deploy/prometheus/prometheusrule.yaml
 	$(BIN)/resize-dashboards --out deploy/dashboards
-	helm=$$($(BIN)/python -c 'from tests.support.tools import find; print(find("helm"))') && \
-		$(BIN)/python -m deploy.generate "$$helm"
+	helm=$(HELM) && $(BIN)/python -m deploy.generate "$$helm"
 
 bench: .venv/.dev ## Measure memory and CPU at 150,000 pods
 	$(BIN)/python -m tests.bench $(ARGS)
+
+dist: .venv/.dev ## Build the wheel, the sdist, the chart and the rules; IMAGE and RUNBOOKS set their defaults
+	rm -rf dist
+	$(BIN)/python -m build --outdir dist
+	helm=$(HELM) && $(BIN)/python -m deploy.generate.package "$$helm" dist --image "$(IMAGE)" --runbooks "$(RUNBOOKS)"
+
+version: ## Print the version
+	@cut -d '"' -f 2 exporter/kube_resize_exporter/version.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

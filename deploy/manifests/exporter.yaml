@@ -7,7 +7,7 @@ metadata:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
     app.kubernetes.io/name: kube-resize-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 rules:
 - apiGroups:
   - ''
@@ -26,7 +26,7 @@ metadata:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
     app.kubernetes.io/name: kube-resize-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -45,7 +45,7 @@ metadata:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
     app.kubernetes.io/name: kube-resize-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   clusterIP: None
   selector:
@@ -66,7 +66,7 @@ metadata:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
     app.kubernetes.io/name: kube-resize-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 automountServiceAccountToken: false
 ---
 apiVersion: apps/v1
@@ -78,7 +78,7 @@ metadata:
     app.kubernetes.io/component: exporter
     app.kubernetes.io/instance: kube-resize-exporter
     app.kubernetes.io/name: kube-resize-exporter
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   serviceName: kube-resize-exporter
   replicas: 1
@@ -95,7 +95,7 @@ spec:
         app.kubernetes.io/component: exporter
         app.kubernetes.io/instance: kube-resize-exporter
         app.kubernetes.io/name: kube-resize-exporter
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: kube-resize-exporter
       automountServiceAccountToken: true
@@ -122,7 +122,7 @@ spec:
         args:
         - serve
         - --listen=:8080
-        image: kube-resize-exporter:0.1.0
+        image: kube-resize-exporter:0.2.0
         imagePullPolicy: IfNotPresent
         ports:
         - name: metrics

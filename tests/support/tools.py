@@ -16,6 +16,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kube
 
 KUBERNETES = {"1.34": "1.34.3", "1.32": "1.32.3"}
 CONDA_PACKAGES = {
+    "actionlint": "actionlint=1.7.12",
     "etcd": "etcd=3.4.16",
     "helm": "kubernetes-helm=4.2.0",
     "kubectl": "kubernetes-client=1.34.3",

@@ -7,13 +7,14 @@ from typing import Annotated, NoReturn
 import typer
 
 from kube_resize_dashboards import files
-from kube_resize_dashboards.queries import NODE_AGENT_SELECTOR, OWNER_KEY, PanelQueries
+from kube_resize_dashboards.queries import (
+    NODE_AGENT_SELECTOR,
+    OWNER_KEY,
+    OWNER_KEY_SYNTAX,
+    PanelQueries,
+)
 from kube_resize_dashboards.tenant import TenantQueries
 from kube_resize_exporter.metrics import catalogue, promql
-
-_KEY_SYNTAX = promql.Syntax(
-    r"([a-z0-9.-]+/)?[a-zA-Z0-9]([a-zA-Z0-9_.-]*[a-zA-Z0-9])?", "the key of a Kubernetes label"
-)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -49,7 +50,7 @@ def write_dashboards(
         apiserver_selector=_checked("--apiserver-selector", apiserver_selector),
         node_agent_selector=_checked("--node-agent-selector", node_agent_selector),
         cluster_label=_checked("--cluster-label", cluster_label, promql.CLUSTER_LABEL_SYNTAX),
-        owner_label=catalogue.label_name(_checked("--owner-label", owner_label, _KEY_SYNTAX)),
+        owner_label=catalogue.label_name(_checked("--owner-label", owner_label, OWNER_KEY_SYNTAX)),
     )
     try:
         out.mkdir(parents=True, exist_ok=True)

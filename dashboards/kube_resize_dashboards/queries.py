@@ -8,11 +8,14 @@ from typing import ClassVar, Self
 from kube_resize_dashboards.style import VPA_DEFERRED_SECONDS
 from kube_resize_exporter.metrics import catalogue
 from kube_resize_exporter.metrics.catalogue import Metric
-from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS, Match, Queries
+from kube_resize_exporter.metrics.promql import MAX_REPLICA_LAG_SECONDS, Match, Queries, Syntax
 from kube_resize_exporter.vocabulary import Result, State
 
 NODE_AGENT_SELECTOR = 'job="kube-resize-node-agent"'
 OWNER_KEY = "team"
+OWNER_KEY_SYNTAX = Syntax(
+    r"([a-z0-9.-]+/)?[a-zA-Z0-9]([a-zA-Z0-9_.-]*[a-zA-Z0-9])?", "the key of a Kubernetes label"
+)
 
 RANGE = "$__range"
 STEP = "$__rate_interval"

@@ -10,6 +10,7 @@ from kube_resize_alerts.alert import Alert
 from kube_resize_alerts.profiles import Profile
 from kube_resize_alerts.registry import ALERTS
 from kube_resize_alerts.tuning import Duration, TimeTuning
+from kube_resize_dashboards.queries import OWNER_KEY_SYNTAX
 from kube_resize_exporter.durations import RULE_DURATION, SCRAPE_DURATION
 from kube_resize_exporter.kube.selector import LABEL_KEY
 from kube_resize_exporter.metrics.promql import Syntax
@@ -142,7 +143,7 @@ _REFINED: dict[str, Schema] = {
     **{f"dashboards.{key}": schema for key, schema in _DASHBOARDS.items()},
     **{f"dashboards.tenant.{key}": schema for key, schema in _DASHBOARDS.items()},
     "dashboards.tenant.namespace": _NAMESPACE,
-    "dashboards.ownerLabel": _text(f"({LABEL_KEY})?"),
+    "dashboards.ownerLabel": _written_as(OWNER_KEY_SYNTAX, or_empty=True),
     **dict.fromkeys(("customLabels", "commonAnnotations", "service.annotations"), _STRING_MAP),
     **dict.fromkeys(("startupProbe", "livenessProbe", "readinessProbe"), _KUBERNETES_OBJECT),
     "containerSecurityContext": _KUBERNETES_OBJECT,

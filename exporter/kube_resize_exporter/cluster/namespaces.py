@@ -1,10 +1,17 @@
 """The labels that say who owns each namespace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.skipped import Skipped
 from kube_resize_exporter.kube.schema import Labels, Namespace, Unreadable
+from kube_resize_exporter.resize.observation import PodRef
+from kube_resize_exporter.resize.refusal import Refusal
+
+
+def owner_labels(pod: PodRef | Refusal, by_namespace: Mapping[str, Labels]) -> dict[str, str]:
+    """The pod's value of each label, or else its namespace's."""
+    return dict(by_namespace.get(pod.namespace, ())) | dict(pod.labels)
 
 
 class Namespaces:

@@ -8,6 +8,7 @@ from functools import cached_property
 import msgspec
 
 from kube_resize_exporter.cluster.counters import Counts
+from kube_resize_exporter.cluster.namespaces import owner_labels
 from kube_resize_exporter.cluster.nodes import NodeInfo
 from kube_resize_exporter.cluster.refusals import RefusalCounts
 from kube_resize_exporter.cluster.scope import Settings
@@ -110,6 +111,10 @@ class Snapshot:
     def stale(self) -> list[WatchHealth]:
         return [watch for watch in self.watches if watch.is_stale(self.time)]
 
+    @property
+    def pods_are_stale(self) -> bool:
+        return any(watch.resource == "pods" for watch in self.stale)
+
     @cached_property
     def outstanding(self) -> list[Outstanding]:
         """Oldest first, in an order that replicas agree on."""
@@ -140,8 +145,7 @@ class Snapshot:
         return {watch.namespace: watch for watch in self.watches if watch.resource == "pods"}
 
     def labels_of(self, pod: PodRef | Refusal) -> dict[str, str]:
-        """Who owns it: the pod's value of each label, or else its namespace's."""
-        return dict(self.namespace_labels.get(pod.namespace, ())) | dict(pod.labels)
+        return owner_labels(pod, self.namespace_labels)
 
     def to_free(self, node: str) -> Amounts | None:
         """What must be freed for all the node's deferred pods to land together."""

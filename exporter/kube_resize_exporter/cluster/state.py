@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from kube_resize_exporter.cluster.counters import Counters
-from kube_resize_exporter.cluster.namespaces import Namespaces
+from kube_resize_exporter.cluster.namespaces import Namespaces, owner_labels
 from kube_resize_exporter.cluster.nodes import Nodes
 from kube_resize_exporter.cluster.pods import Pods
 from kube_resize_exporter.cluster.refusals import Refusals
@@ -60,9 +60,7 @@ class Cluster:
         self._on_refusal(replace(refusal, labels=self._labels_of(refusal)))
 
     def _labels_of(self, pod: PodRef | Refusal) -> Labels:
-        return tuple(
-            (dict(self.namespaces.labels.get(pod.namespace, ())) | dict(pod.labels)).items()
-        )
+        return tuple(owner_labels(pod, self.namespaces.labels).items())
 
     def _skip(self, kind: str, item: Unreadable) -> None:
         self._counters.skipped[f"{kind}s"] += 1

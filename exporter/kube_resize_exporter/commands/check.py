@@ -1,10 +1,7 @@
 """`resize-exporter check`."""
 
 import asyncio
-import json
 import time
-
-import msgspec
 
 from kube_resize_exporter.cluster.scope import Settings
 from kube_resize_exporter.cluster.state import Cluster
@@ -17,7 +14,7 @@ from kube_resize_exporter.kube.schema import DetailedPod
 from kube_resize_exporter.report.prediction import Prediction, Surroundings, Verdict, predict
 from kube_resize_exporter.resize.observation import observe, shape_of
 from kube_resize_exporter.resources.shape import Shapes
-from kube_resize_exporter.text import printable
+from kube_resize_exporter.text import print_json, printable
 
 
 def check(pod: DetailedPod, credentials: Credentials, *, as_json: bool) -> int:
@@ -27,8 +24,8 @@ def check(pod: DetailedPod, credentials: Credentials, *, as_json: bool) -> int:
     except ValueError as error:
         raise UserError(f"the pod cannot be read: {error}") from None
     prediction = predict(pod, observe(pod, shape, ()), asyncio.run(_look_around(credentials, pod)))
-    if as_json:  # ASCII only, so that no escape code reaches a terminal.
-        print(json.dumps(msgspec.to_builtins(prediction), indent=2))
+    if as_json:
+        print_json(prediction)
     else:
         _print(prediction)
     return 0 if prediction.verdict is Verdict.FITS else 1

@@ -1,7 +1,6 @@
 """`resize-exporter status`."""
 
 import asyncio
-import json
 import logging
 import sys
 import time
@@ -17,12 +16,14 @@ from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.durations import format_duration
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.inputs.files import DETAILED_PODS, SavedEvent, read_file, replay
+from kube_resize_exporter.inputs.files import SavedEvent, read_file, replay
+from kube_resize_exporter.kube.decode import DETAILED_PODS
 from kube_resize_exporter.kube.schema import DetailedPod
 from kube_resize_exporter.logs import log_skip
 from kube_resize_exporter.report.findings import findings_in
 from kube_resize_exporter.report.plan import plan_for
 from kube_resize_exporter.report.table import print_plan, print_table, rows_of
+from kube_resize_exporter.text import print_json
 
 if TYPE_CHECKING:
     from kube_resize_exporter.kube.credentials import Credentials
@@ -105,9 +106,8 @@ def print_status(sight: Sight, query: Query, kubectl: str) -> None:
         log.warning("no running pod was found: check the filters, and where the pods came from")
     nodes = [query.node] if query.node else [need.node for need in findings.nodes]
     plans = (plan_for(sight.whole, node, sight.by_node.get(node, []), kubectl) for node in nodes)
-    if query.as_json:  # ASCII only, so that no escape code reaches a terminal.
-        findings = msgspec.structs.replace(findings, nodes=list(plans))
-        print(json.dumps(msgspec.to_builtins(findings), indent=2))
+    if query.as_json:
+        print_json(msgspec.structs.replace(findings, nodes=list(plans)))
         return
     if rows := list(rows_of(findings)):
         print_table(rows)

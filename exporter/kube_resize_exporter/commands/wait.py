@@ -1,7 +1,6 @@
 """`resize-exporter wait`."""
 
 import asyncio
-import json
 import logging
 import sys
 import time
@@ -23,7 +22,7 @@ from kube_resize_exporter.kube.decode import PODS
 from kube_resize_exporter.kube.errors import ApiError
 from kube_resize_exporter.kube.informer import Informer
 from kube_resize_exporter.resize.ending import Ending
-from kube_resize_exporter.text import printable
+from kube_resize_exporter.text import print_json, printable
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +39,9 @@ def wait(
     """Returns the exit status."""
     show = partial(_show, sys.stderr if as_json else sys.stdout)
     standings = asyncio.run(follow(credentials, scope, names, timeout, show))
-    if as_json:  # ASCII only, so that no escape code reaches a terminal.
+    if as_json:
         pods = [{"pod": each.pod, "result": each.ending, "why": each.why} for each in standings]
-        print(json.dumps({"pods": pods}, indent=2))
+        print_json({"pods": pods})
     return max((each.ending or Ending.TIMED_OUT).exit_status for each in standings)
 
 

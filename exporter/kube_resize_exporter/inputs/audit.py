@@ -69,7 +69,7 @@ class Auditor:
         if not (_NAME.fullmatch(refusal.namespace) and _NAME.fullmatch(refusal.pod)):
             return None
         # A list of one, since we are allowed to list pods and not to get them.
-        pods = Collection("pods", refusal.namespace, field_selector=f"metadata.name={refusal.pod}")
+        pods = Collection("pods", refusal.namespace).named(refusal.pod)
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
                 found = PODS.page(await self._client.get(pods.path, pods.query)).items or []

@@ -19,6 +19,7 @@ from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.inputs.documents import Document, SavedFileError, split_documents
 from kube_resize_exporter.kube.decode import (
+    DETAILED_PODS,
     MAX_EVENT_BYTES,
     NAMESPACES,
     NODES,
@@ -38,8 +39,6 @@ from kube_resize_exporter.kube.schema import (
     parse_time,
 )
 from kube_resize_exporter.resize.refusal import Owner, Refusal, owner_of, refusal_in
-
-DETAILED_PODS: Decoder[Pod] = Decoder(DetailedPod)
 
 _PROGRESS_STEP = 1000
 _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")

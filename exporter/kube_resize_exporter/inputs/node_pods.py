@@ -1,9 +1,8 @@
 """One node's pods, by name and in more detail than the informer keeps. Fetched only when asked."""
 
-from kube_resize_exporter.inputs.files import DETAILED_PODS
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.collection import Collection
-from kube_resize_exporter.kube.decode import NODES
+from kube_resize_exporter.kube.decode import DETAILED_PODS, NODES
 from kube_resize_exporter.kube.errors import ApiError, Reason
 from kube_resize_exporter.kube.informer import list_pages
 from kube_resize_exporter.kube.schema import DetailedPod, Node, Unreadable
@@ -27,18 +26,13 @@ async def fetch_node_pods(client: Client, node: str) -> list[DetailedPod]:
 
 async def fetch_node(client: Client, name: str) -> Node | None:
     """By a list, which is the right that the exporter has. Raises ApiError."""
-    collection = Collection("nodes", field_selector=_field_is("metadata.name", name))
+    collection = Collection("nodes").named(name)
     page = NODES.page(await client.get(collection.path, collection.query))
     return next((item for item in page.items or () if isinstance(item, Node)), None)
 
 
 def pods_on(node: str) -> Collection:
-    return Collection("pods", field_selector=_field_is("spec.nodeName", node))
-
-
-def _field_is(field: str, value: str) -> str:
-    """A field selector, in which the value stays a value."""
-    return f"{field}=" + "".join(f"\\{char}" if char in "\\,=" else char for char in value)
+    return Collection("pods").where("spec.nodeName", node)
 
 
 async def _give_up(error: ApiError) -> None:

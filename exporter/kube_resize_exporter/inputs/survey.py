@@ -15,12 +15,11 @@ from kube_resize_exporter.cluster.scope import Scope
 from kube_resize_exporter.cluster.state import Cluster
 from kube_resize_exporter.errors import UserError
 from kube_resize_exporter.inputs.absence import check_namespace, no_such_pods
-from kube_resize_exporter.inputs.files import DETAILED_PODS
 from kube_resize_exporter.inputs.node_pods import pods_on
 from kube_resize_exporter.kube.client import Client
 from kube_resize_exporter.kube.collection import Collection
 from kube_resize_exporter.kube.credentials import Credentials
-from kube_resize_exporter.kube.decode import NODES, PODS, Decoder, T
+from kube_resize_exporter.kube.decode import DETAILED_PODS, NODES, PODS, Decoder, T
 from kube_resize_exporter.kube.errors import ApiError, ExpiredError, Reason
 from kube_resize_exporter.kube.informer import Listing, list_pages
 from kube_resize_exporter.kube.schema import DetailedPod, Pod, Unreadable

@@ -1,5 +1,6 @@
 """A set of objects that one request can list or watch."""
 
+import re
 from dataclasses import dataclass, replace
 
 from kube_resize_exporter.kube.errors import ApiError, Reason
@@ -28,9 +29,14 @@ class Collection:
         selectors = {"labelSelector": self.label_selector, "fieldSelector": self.field_selector}
         return {name: selector for name, selector in selectors.items() if selector}
 
-    def named(self, name: str) -> "Collection":
-        terms = filter(None, (self.field_selector, f"metadata.name={name}"))
+    def where(self, field: str, value: str) -> "Collection":
+        """Escaped, so that the value stays a value."""
+        escaped = re.sub(r"[\\,=]", r"\\\g<0>", value)
+        terms = filter(None, (self.field_selector, f"{field}={escaped}"))
         return replace(self, field_selector=",".join(terms))
+
+    def named(self, name: str) -> "Collection":
+        return self.where("metadata.name", name)
 
     def __str__(self) -> str:
         return f"{self.resource} in namespace {self.namespace}" if self.namespace else self.resource

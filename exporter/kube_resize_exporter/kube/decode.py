@@ -10,6 +10,7 @@ import msgspec
 from kube_resize_exporter.kube.errors import ApiError, Reason, error_from
 from kube_resize_exporter.kube.schema import (
     AuditEvent,
+    DetailedPod,
     Metadata,
     Namespace,
     Node,
@@ -110,6 +111,7 @@ class Decoder(Generic[T]):
 
 
 PODS = Decoder(Pod)
+DETAILED_PODS: Decoder[Pod] = Decoder(DetailedPod)
 NODES = Decoder(Node)
 NAMESPACES = Decoder(Namespace)
 

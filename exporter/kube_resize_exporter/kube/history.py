@@ -55,7 +55,7 @@ class History:
         if not (witness.name and number(witness.resource_version)):
             return
         version = witness.resource_version if self._witness_left else self.version
-        alone = Collection(self._collection.resource, witness.namespace, "", _named(witness.name))
+        alone = Collection(self._collection.resource, witness.namespace).named(witness.name)
         try:
             page = await self._read(alone, resourceVersion=version, resourceVersionMatch="Exact")
         except ApiError as error:
@@ -69,7 +69,7 @@ class History:
 
     async def check_cache(self) -> None:
         """An API server that ran through a restore would replay the lost writes to any watch."""
-        page = await self._read(self._collection, resourceVersion="0", fieldSelector=_named("-"))
+        page = await self._read(self._collection.named("-"), resourceVersion="0")
         if number(page.metadata.resource_version) > await self.head() > 0:
             problem = "the API server's cache is ahead of etcd; restart it after a restore"
             raise ApiError(Reason.OTHER, problem)
@@ -78,7 +78,3 @@ class History:
         query |= collection.query
         async with self._client.open(collection.path, query, silence=self._patience) as response:
             return self._decoder.page(await response.read())
-
-
-def _named(name: str) -> str:
-    return f"metadata.name={name}"

@@ -58,6 +58,11 @@ class Metadata(_Fields, frozen=True):
         """The UID, because names are reused. Only a hand-written file lacks one."""
         return self.uid or f"{self.namespace}/{self.name}"
 
+    @property
+    def is_mirror(self) -> bool:
+        """Its spec went through admission, and the static pod that really runs did not."""
+        return self.annotations is not None and self.annotations.mirror is not None
+
     def chosen_labels(self, keys: Iterable[str]) -> Labels:
         return tuple((key, value) for key in keys if (value := (self.labels or {}).get(key)))
 
@@ -184,8 +189,7 @@ class DetailedPod(Pod, frozen=True):
     @property
     def is_critical(self) -> bool:
         """As the kubelet has it: a mirror pod, or one of the two system priority classes."""
-        mirror = self.metadata.annotations and self.metadata.annotations.mirror
-        return mirror is not None or (self.spec.priority or 0) >= 2_000_000_000
+        return self.metadata.is_mirror or (self.spec.priority or 0) >= 2_000_000_000
 
 
 class NodeSystemInfo(_Fields, frozen=True):

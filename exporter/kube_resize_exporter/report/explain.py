@@ -67,19 +67,9 @@ class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     commands: list[Command]
 
 
-def explain_all(
-    snapshot: Snapshot, namespace: str = "", state: str = "", kubectl: str = KUBECTL
-) -> list[Explanation]:
-    """Oldest first."""
-    return [explain(pod, snapshot, kubectl) for pod in select(snapshot, namespace, state)]
-
-
-def select(snapshot: Snapshot, namespace: str = "", state: str = "") -> list[Outstanding]:
-    return [
-        pod
-        for pod in snapshot.outstanding
-        if namespace in ("", pod.ref.namespace) and (not state or state in pod.episode.states)
-    ]
+def in_state(snapshot: Snapshot, state: str) -> list[Outstanding]:
+    """Oldest first. The empty state stands for any."""
+    return [pod for pod in snapshot.outstanding if not state or state in pod.episode.states]
 
 
 def explain(pod: Outstanding, snapshot: Snapshot, kubectl: str = KUBECTL) -> Explanation:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import msgspec
 
 from kube_resize_exporter.cluster.snapshot import Snapshot
-from kube_resize_exporter.report.explain import Explanation, explain_all, timestamp
+from kube_resize_exporter.report.explain import Explanation, explain, in_state, timestamp
 from kube_resize_exporter.report.kubectl import KUBECTL
 from kube_resize_exporter.report.limit_gaps import LimitGap, explain_limit_gaps
 from kube_resize_exporter.report.plan import NodeNeed, needs_in
 from kube_resize_exporter.report.refusals import Refused, explain_refusals
+from kube_resize_exporter.report.selection import EVERY_POD, Selection
 from kube_resize_exporter.vocabulary import State
 
 
@@ -25,19 +26,19 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def findings_in(
-    snapshot: Snapshot, namespace: str = "", state: str = "", kubectl: str = KUBECTL
+    snapshot: Snapshot, selection: Selection = EVERY_POD, state: str = "", kubectl: str = KUBECTL
 ) -> Findings:
-    resizes = explain_all(snapshot, namespace, state, kubectl)
+    selected = selection.narrow(snapshot)
+    resizes = [explain(pod, snapshot, kubectl) for pod in in_state(selected, state)]
     return Findings(
         time=timestamp(snapshot.time),
         resizes=resizes,
-        limit_gaps=[] if state else explain_limit_gaps(snapshot, namespace),
-        refusals=[] if state else explain_refusals(snapshot, namespace),
+        limit_gaps=[] if state else explain_limit_gaps(selected),
+        refusals=[] if state else explain_refusals(selected),
         nodes=needs_in(snapshot, {r.node for r in resizes if State.DEFERRED in r.states}),
     )
 
 
-def as_served(snapshot: Snapshot, namespace: str, state: str) -> bytes:
-    stale = any(watch.resource == "pods" for watch in snapshot.stale)
-    findings = findings_in(snapshot, namespace, state)
-    return msgspec.json.encode(msgspec.structs.replace(findings, stale=stale))
+def as_served(snapshot: Snapshot, selection: Selection, state: str) -> bytes:
+    findings = findings_in(snapshot, selection, state)
+    return msgspec.json.encode(msgspec.structs.replace(findings, stale=snapshot.pods_are_stale))

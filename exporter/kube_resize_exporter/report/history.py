@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
@@ -13,6 +12,7 @@ from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.timelines import MAX_MARKS
 from kube_resize_exporter.report.explain import describe, timestamp
 from kube_resize_exporter.report.refusals import Refused
+from kube_resize_exporter.report.selection import Selection
 from kube_resize_exporter.resize.episode import Mark, Milestone, Source, Timeline
 from kube_resize_exporter.resize.observation import PodRef
 from kube_resize_exporter.resize.refusal import Refusal
@@ -20,38 +20,6 @@ from kube_resize_exporter.vocabulary import Cause, Outcome, State
 
 # What finished resizes can be selected by. One that was OOM-killed has its outcome as well.
 ENDINGS = (Milestone.OOM_KILLED, *Outcome)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Selection:
-    """Which pods. Names match whole, and each word of `q` anywhere."""
-
-    namespace: str = ""
-    pod: str = ""
-    workload: str = ""
-    workload_type: str = ""
-    node: str = ""
-    q: str = ""
-
-    def has(self, pod: PodRef | Refusal, snapshot: Snapshot) -> bool:
-        node = pod.node if isinstance(pod, PodRef) else ""
-        if not (
-            self.namespace in ("", pod.namespace)
-            and self.pod in ("", pod.pod)
-            and self.workload in ("", pod.workload)
-            and self.workload_type in ("", pod.workload_type)
-            and self.node in ("", node)
-        ):
-            return False
-        if not self.q:
-            return True
-        labels = " ".join(map("=".join, snapshot.labels_of(pod).items()))
-        text = f"{pod.namespace}/{pod.pod} {pod.workload_type}/{pod.workload} {node} {labels}"
-        return all(map(text.lower().__contains__, self._words))
-
-    @cached_property
-    def _words(self) -> set[str]:
-        return set(self.q.lower().split())
 
 
 class Step(msgspec.Struct, frozen=True, gc=False):
@@ -188,7 +156,7 @@ def finished_as_served(snapshot: Snapshot, selection: Selection, ending: str) ->
     return msgspec.json.encode(
         {
             "time": timestamp(snapshot.time),
-            "stale": any(watch.resource == "pods" for watch in snapshot.stale),
+            "stale": snapshot.pods_are_stale,
             "history": chronicle.coverage(selection.namespace, kinds_of(ending)),
             # One at a time, or the encoder would keep the event loop waiting.
             "finished": [msgspec.Raw(msgspec.json.encode(chronicle.explain(e))) for e in entries],

@@ -25,12 +25,8 @@ class LimitGap(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     next_step: str
 
 
-def explain_limit_gaps(snapshot: Snapshot, namespace: str = "") -> list[LimitGap]:
-    return [
-        _explain(seen, snapshot)
-        for seen in snapshot.limit_gaps
-        if namespace in ("", seen.ref.namespace)
-    ]
+def explain_limit_gaps(snapshot: Snapshot) -> list[LimitGap]:
+    return [_explain(seen, snapshot) for seen in snapshot.limit_gaps]
 
 
 def _explain(seen: PodObservation, snapshot: Snapshot) -> LimitGap:

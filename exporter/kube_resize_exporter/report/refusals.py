@@ -24,7 +24,7 @@ class Refused(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     message: str
 
 
-def explain_refusals(snapshot: Snapshot, namespace: str = "") -> list[Refused]:
+def explain_refusals(snapshot: Snapshot) -> list[Refused]:
     """Each pod's latest, newest first."""
     latest = snapshot.refusals.by_pod if snapshot.refusals else []
     return [
@@ -43,5 +43,4 @@ def explain_refusals(snapshot: Snapshot, namespace: str = "") -> list[Refused]:
             message=refusal.message,
         )
         for refusal in sorted(latest, key=lambda refusal: -refusal.time)
-        if namespace in ("", refusal.namespace)
     ]

@@ -108,7 +108,7 @@ def observe(
         version=metadata.resource_version,
         generation=metadata.generation,
         observed_generation=status.observed_generation,
-        never_resized=metadata.generation == 1 or _is_mirror(metadata),
+        never_resized=metadata.generation == 1 or metadata.is_mirror,
         conditions=_conditions(status, shape),
         departure=_departure(pod, deleted),
         requested_at=requested_at,
@@ -117,11 +117,6 @@ def observe(
         restarts=sum(container.restart_count for container in status.all_containers),
         oom_terminations=_oom_terminations(status),
     )
-
-
-def _is_mirror(metadata: Metadata) -> bool:
-    """Its spec went through admission, and the static pod that really runs did not."""
-    return metadata.annotations is not None and metadata.annotations.mirror is not None
 
 
 def workload_of(metadata: Metadata) -> tuple[str, str]:

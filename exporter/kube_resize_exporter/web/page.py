@@ -9,7 +9,7 @@ import msgspec
 
 from kube_resize_exporter.cluster.history import REFUSAL_KINDS, FinishedResize
 from kube_resize_exporter.cluster.snapshot import Backlog, Outstanding, Snapshot
-from kube_resize_exporter.report.explain import Explanation, explain
+from kube_resize_exporter.report.explain import Explanation, explain, in_state
 from kube_resize_exporter.report.history import ENDINGS, Chronicle, ends_as, kinds_of
 from kube_resize_exporter.report.kubectl import KUBECTL, Command, can_name
 from kube_resize_exporter.report.limit_gaps import explain_limit_gaps
@@ -47,13 +47,9 @@ def render(snapshot: Snapshot, query: Query, node_pods: PodsOrExcuse | None) -> 
         return _Page(rows, parameter, number, last, skipped, len(items))
 
     chronicle = Chronicle(snapshot)
-    keys = {key for key, each in snapshot.episodes.items() if query.has(each.seen.ref, snapshot)}
-    selected = snapshot.among(keys).outstanding
-    matching = [pod for pod in selected if not query.state or query.state in pod.episode.states]
+    selected = query.narrow(snapshot)
+    matching = in_state(selected, query.state)
     finished = chronicle.select(query)
-    gaps = {
-        key: seen for key, seen in snapshot.not_effective.items() if query.has(seen.ref, snapshot)
-    }
     totals = [sums for name, sums in snapshot.namespaces.items() if query.namespace in ("", name)]
     return fill(
         "status.html",
@@ -64,16 +60,13 @@ def render(snapshot: Snapshot, query: Query, node_pods: PodsOrExcuse | None) -> 
         blind_spot=blind_spot(snapshot, query),
         namespaces=sorted({*snapshot.namespaces, query.namespace} - {""}),
         states=list(State),
-        backlog=Backlog.of(selected),
+        backlog=Backlog.of(selected.outstanding),
         desired=sum((sums.desired for sums in totals), NOTHING),
         effective=sum((sums.effective(snapshot.formula) for sums in totals), NOTHING),
         plan=plan_for(snapshot, query.node, node_pods) if isinstance(node_pods, list) else None,
         excuse=node_pods if isinstance(node_pods, str) else "",
         outstanding=paged("page", matching, lambda pod: (_explain(pod, snapshot), pod.episode)),
-        limit_gaps=paged(
-            "gaps_page",
-            [] if query.state else explain_limit_gaps(replace(snapshot, not_effective=gaps)),
-        ),
+        limit_gaps=paged("gaps_page", [] if query.state else explain_limit_gaps(selected)),
         refusals=paged("refusals_page", [] if query.state else _refusals(snapshot, query)),
         refusals_coverage=chronicle.coverage(query.namespace, REFUSAL_KINDS),
         endings={

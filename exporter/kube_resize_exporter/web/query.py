@@ -5,7 +5,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 from urllib.parse import urlencode
 
-from kube_resize_exporter.report.history import ENDINGS, Selection
+from kube_resize_exporter.report.history import ENDINGS
+from kube_resize_exporter.report.selection import PARAMETERS, Selection
 from kube_resize_exporter.vocabulary import State
 
 _LONGEST_TEXT = 253  # As for a pod's name.
@@ -58,9 +59,14 @@ class Query(Selection):
     def link_to(self, **selection: Any) -> str:
         return Query(refresh=self.refresh, **selection).link()
 
-    def api_link(self, route: str, *names: str) -> str:
-        kept = {name: value for name, value in self.parameters.items() if name in names}
-        return f"api/v1/{route}?{urlencode(kept)}".removesuffix("?")
+    def api_link(self, route: str) -> str:
+        return f"api/v1/{route}?{urlencode(for_route(route, self.parameters))}".removesuffix("?")
+
+
+def for_route(route: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that one of the JSON routes takes."""
+    taken = (*PARAMETERS, {"resizes": "state", "finished": "outcome"}[route])
+    return {name: parameters[name] for name in taken if name in parameters}
 
 
 def _value(name: str, text: str) -> str | int:

@@ -1,6 +1,6 @@
 """The exporter's routes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from aiohttp import web
@@ -14,11 +14,10 @@ from kube_resize_exporter.metrics.collector import fill
 from kube_resize_exporter.metrics.samples import Lines
 from kube_resize_exporter.report.findings import as_served
 from kube_resize_exporter.report.history import finished_as_served
-from kube_resize_exporter.vocabulary import State
 from kube_resize_exporter.web import page
 from kube_resize_exporter.web.exposition import Exposition
 from kube_resize_exporter.web.node_pods import Fetch, NodePods, PodsOrExcuse
-from kube_resize_exporter.web.query import Query, QueryError
+from kube_resize_exporter.web.query import Query, QueryError, for_route
 from kube_resize_exporter.web.renderer import Renderer, send
 from kube_resize_exporter.web.server import healthy
 from kube_resize_exporter.web.templating import headers
@@ -58,20 +57,20 @@ def exporter_app(
         return await send(request, body, exposition.headers)
 
     async def resizes(request: web.Request) -> web.StreamResponse:
-        require_data()
-        filters = _filters(request)
-        body = await pages.render(("json", filters), lambda snapshot: as_served(snapshot, *filters))
-        return await send(request, body, {"Content-Type": "application/json"})
+        query = _parse(for_route("resizes", request.query))  # It has always ignored the rest.
+        return await send_json(request, query, lambda seen: as_served(seen, query, query.state))
 
     async def finished(request: web.Request) -> web.StreamResponse:
-        require_data()
-        try:
-            query = Query.parse(request.query)
-        except QueryError as error:
-            raise web.HTTPBadRequest(text=f"{error}\n") from None
-        body = await pages.render(
-            ("finished", query), lambda snapshot: finished_as_served(snapshot, query, query.outcome)
+        query = _parse(request.query)
+        return await send_json(
+            request, query, lambda seen: finished_as_served(seen, query, query.outcome)
         )
+
+    async def send_json(
+        request: web.Request, query: Query, make: Callable[[Snapshot], bytes]
+    ) -> web.StreamResponse:
+        require_data()
+        body = await pages.render((request.path, query), make)
         return await send(request, body, {"Content-Type": "application/json"})
 
     async def pods_for_plan(node: str) -> PodsOrExcuse | None:
@@ -112,8 +111,8 @@ def exporter_app(
     return app
 
 
-def _filters(request: web.Request) -> tuple[str, str]:
-    namespace, state = request.query.get("namespace", ""), request.query.get("state", "")
-    if state and state not in list(State):
-        raise web.HTTPBadRequest(text=f"state must be one of {', '.join(State)}\n")
-    return namespace, state
+def _parse(parameters: Mapping[str, str]) -> Query:
+    try:
+        return Query.parse(parameters)
+    except QueryError as error:
+        raise web.HTTPBadRequest(text=f"{error}\n") from None

@@ -126,7 +126,9 @@ def test_three_shards_add_up_to_one_exporter(tmp_path, populated):
         sums = {}
         for sample in samples:
             key = (sample.name, *(item for item in sample.labels.items() if item[0] != "shard"))
-            sums[key] = sums.get(key, 0) + round(sample.value * 1000)
+            # An age grows between one exporter's start and the next's.
+            value = sample.value > 60 if sample.name == "pod_stuck_seconds" else sample.value
+            sums[key] = sums.get(key, 0) + round(value * 1000)
         return sums
 
     shards = [series("--shard", shard, "--total-shards", 3) for shard in range(3)]

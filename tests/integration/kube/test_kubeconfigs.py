@@ -278,6 +278,7 @@ class Laptop:
 
     def _run(self, *command):
         namespace, tunnels = f"n{secrets.token_hex(4)}", self.site.tunnels
+        self.site.api.ensure_namespace(namespace)
         keyboard, terminal = pty.openpty()
         with os.fdopen(keyboard, "wb", buffering=0) as typed, os.fdopen(terminal) as stdin:
             typed.write(f"{self.site.jwt}\n".encode() * 2)  # Google's kubectl logs in twice.

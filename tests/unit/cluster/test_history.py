@@ -7,7 +7,8 @@ import pytest
 
 from kube_resize_exporter.cluster import history
 from kube_resize_exporter.cluster.timelines import MAX_MARKS
-from kube_resize_exporter.report.history import Chronicle, Selection, finished_as_served
+from kube_resize_exporter.report.history import Chronicle, finished_as_served
+from kube_resize_exporter.report.selection import Selection
 from kube_resize_exporter.resize.refusal import Refusal
 from kube_resize_exporter.vocabulary import RefusalCause
 from tests.support.observer import Observer

@@ -5,9 +5,10 @@ import random
 
 import pytest
 
-from kube_resize_exporter.inputs.files import DETAILED_PODS
+from kube_resize_exporter.kube.decode import DETAILED_PODS
 from kube_resize_exporter.report.findings import as_served
 from kube_resize_exporter.report.plan import plan_for
+from kube_resize_exporter.report.selection import Selection
 from tests.support.observer import Observer
 from tests.support.pods import node, running
 
@@ -111,5 +112,7 @@ def test_a_set_covers_both_resources_and_has_no_pod_to_spare(seed):
 def test_the_served_json_has_the_total_whatever_the_filter():
     other = WAITING[1].edit(metadata={"namespace": "data"})
     observer = Observer(node(), pod("big", 3400), WAITING[0], other)
-    served = json.loads(as_served(observer.cluster.snapshot(observer.now), "shop", ""))
+    served = json.loads(
+        as_served(observer.cluster.snapshot(observer.now), Selection(namespace="shop"), "")
+    )
     assert served["nodes"] == [{"node": "node-1", "to_free": {"cpu": 0.9}}]

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from kube_resize_exporter.errors import UserError
-from kube_resize_exporter.inputs.files import DETAILED_PODS, read_one_pod
-from kube_resize_exporter.kube.decode import NODES
+from kube_resize_exporter.inputs.files import read_one_pod
+from kube_resize_exporter.kube.decode import DETAILED_PODS, NODES
 from kube_resize_exporter.report.prediction import Surroundings, predict
 from kube_resize_exporter.resize.observation import observe, shape_of
 from kube_resize_exporter.resources.amounts import Amounts

@@ -56,7 +56,15 @@ async def test_dropped_log_lines_are_served(exporter, monkeypatch):
 
 @pytest.mark.parametrize(
     ("query", "pods"),
-    [("", {"web", "db"}), ("namespace=data", {"db"}), ("state=deferred", {"web"})],
+    [
+        ("", {"web", "db"}),
+        ("namespace=data", {"db"}),
+        ("state=deferred", {"web"}),
+        ("state=Deferred&page=none", {"web"}),
+        ("pod=db", {"db"}),
+        ("q=SHOP/w", {"web"}),
+        ("node=absent", set()),
+    ],
 )
 async def test_the_json_api_filters(exporter, query, pods):
     answer = json.loads((await exporter.get(f"/api/v1/resizes?{query}")).body)

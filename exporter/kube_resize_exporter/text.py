@@ -1,6 +1,7 @@
-"""Cluster text that is bound for a terminal."""
+"""Cluster text on its way out, to a terminal or as JSON."""
 
 import json
+from collections.abc import Iterable
 
 import msgspec
 
@@ -15,3 +16,12 @@ def printable(text: str) -> str:
 def print_json(document: object) -> None:
     """In ASCII only, so that no escape code reaches a terminal."""
     print(json.dumps(msgspec.to_builtins(document), indent=2))
+
+
+def one_by_one(items: Iterable[object]) -> msgspec.Raw:
+    """A JSON array. Encoding thousands in one call would keep the event loop waiting."""
+    array = bytearray(b"[")
+    for index, item in enumerate(items):
+        array += b"," * bool(index) + msgspec.json.encode(item)
+    array += b"]"
+    return msgspec.Raw(array)

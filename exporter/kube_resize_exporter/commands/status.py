@@ -52,7 +52,8 @@ def from_file(file: str, query: Query) -> Sight:
     scope, name, node, _ = query
     cluster = Cluster(Settings(), on_skip=log_skip)
     keys: set[str] = set()
-    latest: dict[str, DetailedPod] = {}
+    # Only the file's end tells which nodes need a plan. Packed, a pod takes a third of the room.
+    latest: dict[str, tuple[str, bytes]] = {}
 
     def note(event: SavedEvent) -> SavedEvent:
         if isinstance(pod := event.pod, DetailedPod):
@@ -60,7 +61,7 @@ def from_file(file: str, query: Query) -> Sight:
             wanted = on_node and scope.has_pod(pod) and name in ("", pod.metadata.name)
             (keys.add if wanted else keys.discard)(pod.metadata.key)
             if query.wants_plans and on_node and not event.deleted:
-                latest[pod.metadata.key] = pod
+                latest[pod.metadata.key] = pod.node_name, msgspec.msgpack.encode(pod)
             else:
                 latest.pop(pod.metadata.key, None)
         return event
@@ -80,8 +81,9 @@ def from_file(file: str, query: Query) -> Sight:
     if node and not (latest or node in whole.nodes):
         raise UserError(f"found no node {node} in the file")
     by_node = defaultdict(list)
-    for pod in latest.values():
-        by_node[pod.node_name].append(pod)
+    for place, packed in latest.values():
+        if place == node or place in whole.deferred_by_node:
+            by_node[place].append(msgspec.msgpack.decode(packed, type=DetailedPod))
     return Sight(whole.among(keys & cluster.pods.tracked.keys()), whole, by_node)
 
 

@@ -73,7 +73,7 @@ def _json_documents(texts: Iterable[str]) -> Iterator[Document]:
     for text in itertools.chain(texts, [""]):
         pending += text.encode()
         # Scanning a long list anew for each of its chunks would take quadratic time.
-        if text and _LARGEST_LIVE_EVENT_BYTES < len(pending) < 2 * tried:
+        if text and _LARGEST_LIVE_EVENT_BYTES < len(pending) < 4 * tried:
             continue
         start = 0
         while (space := _SPACE.match(pending, start)) and space.end() < len(pending):

@@ -5,14 +5,14 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from rich.console import Console
 
 from kube_resize_exporter.cluster.state import Cluster
@@ -45,6 +45,12 @@ _EVENT_TYPES = ("ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR")
 _ONE_LEVEL = msgspec.json.Decoder(
     dict[str, msgspec.Raw] | list[msgspec.Raw] | str | float | bool | None
 )
+
+
+class _List(msgspec.Struct):
+    items: list[msgspec.Raw]
+    kind: Any = ""
+    metadata: Any = None
 
 
 @dataclass(frozen=True)
@@ -160,7 +166,7 @@ def read_saved(stream: io.BufferedReader, pods: Decoder[Pod] = PODS) -> Iterator
 def _events(
     document: Document, loose_ends: dict[str, str], pods: Decoder[Pod]
 ) -> Iterator[SavedEvent]:
-    line, top = document.line, _open(document.content)
+    line, top = document.line, _open_document(document)
     is_yaml = top is document.content
     fields = {"items": top} if isinstance(top, list) else top
     if isinstance(fields, dict) and isinstance(items := _open(fields.get("items", 0)), list | None):
@@ -224,6 +230,14 @@ def _event(item: Any, kind: str, line: int, pods: Decoder[Pod]) -> SavedEvent:
         case "Namespace":
             return SavedEvent(when, namespace=NAMESPACES.object(item))
     return SavedEvent(when)
+
+
+def _open_document(document: Document) -> Any:
+    """A long list is opened down to its items at once, since each level is a pass over it all."""
+    if isinstance(document.content, msgspec.Raw) and document.size > MAX_EVENT_BYTES:
+        with suppress(msgspec.ValidationError):
+            return asdict(load(document.content, _List))
+    return _open(document.content)
 
 
 def _open(value: Any) -> Any:

@@ -121,7 +121,7 @@ class Informer(Generic[T]):
             await self._history.check_cache()
         self._current_at = steady()
         listing = self._store.listing(self._collection.namespace)
-        count, newest = 0, Metadata()
+        count, newest, newest_version = 0, Metadata(), 0
         backoff = copy(self._backoff)  # Each page starts afresh, but not each failing list.
         retry = partial(self._back_off, backoff)
         async for page in list_pages(self._client, self._collection, self._decoder, retry):
@@ -129,8 +129,8 @@ class Informer(Generic[T]):
             for item in page.items or ():
                 listing.add(item)
                 count += 1
-                if number(item.metadata.resource_version) > number(newest.resource_version):
-                    newest = item.metadata
+                if (version := number(item.metadata.resource_version)) > newest_version:
+                    newest, newest_version = item.metadata, version
         # Items are not in version order, so only the list's own version is safe to watch from.
         if not page.metadata.resource_version:
             raise ApiError(Reason.MALFORMED, "the list has no resourceVersion")

@@ -11,7 +11,7 @@ Quantity = str | int | float | None
 Labels = tuple[tuple[str, str], ...]
 
 
-class _Fields(msgspec.Struct, rename="camel", frozen=True, gc=False):
+class _Fields(msgspec.Struct, rename="camel", frozen=True, gc=False, omit_defaults=True):
     pass
 
 

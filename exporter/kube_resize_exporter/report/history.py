@@ -16,6 +16,7 @@ from kube_resize_exporter.report.selection import Selection
 from kube_resize_exporter.resize.episode import Mark, Milestone, Source, Timeline
 from kube_resize_exporter.resize.observation import PodRef
 from kube_resize_exporter.resize.refusal import Refusal
+from kube_resize_exporter.text import one_by_one
 from kube_resize_exporter.vocabulary import Cause, Outcome, State
 
 # What finished resizes can be selected by. One that was OOM-killed has its outcome as well.
@@ -158,8 +159,7 @@ def finished_as_served(snapshot: Snapshot, selection: Selection, ending: str) ->
             "time": timestamp(snapshot.time),
             "stale": snapshot.pods_are_stale,
             "history": chronicle.coverage(selection.namespace, kinds_of(ending)),
-            # One at a time, or the encoder would keep the event loop waiting.
-            "finished": [msgspec.Raw(msgspec.json.encode(chronicle.explain(e))) for e in entries],
+            "finished": one_by_one(map(chronicle.explain, entries)),
         }
     )
 

@@ -19,7 +19,7 @@ from kube_resize_exporter.report.kubectl import KUBECTL, Command, can_name, evic
 from kube_resize_exporter.resize.observation import PodRef, is_finished, observe, shape_of
 from kube_resize_exporter.resources.amounts import NOTHING, Amounts
 from kube_resize_exporter.resources.shape import Shapes
-from kube_resize_exporter.vocabulary import Cause, Resource
+from kube_resize_exporter.vocabulary import Cause, Resource, State
 
 _MAX_OTHER_NODES = 5
 
@@ -69,8 +69,9 @@ class _Occupant(NamedTuple):
     held: Amounts
 
 
-def needs_in(snapshot: Snapshot, nodes: Iterable[str]) -> list[NodeNeed]:
-    """What a snapshot alone can say of these nodes."""
+def needs_in(snapshot: Snapshot, pods: Iterable[Outstanding]) -> list[NodeNeed]:
+    """What a snapshot alone can say of the nodes on which any of these is deferred."""
+    nodes = {pod.ref.node for pod in pods if State.DEFERRED in pod.episode.states}
     return [NodeNeed(node=node, to_free=_figures(snapshot.to_free(node))) for node in sorted(nodes)]
 
 

@@ -53,4 +53,3 @@ class Selection:
 
 
 PARAMETERS = tuple(field.name for field in fields(Selection))
-EVERY_POD = Selection()

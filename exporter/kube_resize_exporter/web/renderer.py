@@ -67,6 +67,7 @@ async def send(request: web.Request, body: bytes, headers: Mapping[str, str]) ->
             for start in range(0, len(body) if request.method != "HEAD" else 0, _CHUNK_BYTES):
                 await response.write(body[start : start + _CHUNK_BYTES])
                 connection.progress = time.monotonic()
+                await asyncio.sleep(0)  # A write waits only for a slow reader.
     except (TimeoutError, ConnectionError):
         connection.drop()
     finally:

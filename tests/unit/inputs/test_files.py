@@ -9,6 +9,7 @@ import yaml
 
 from kube_resize_exporter.inputs.documents import SavedFileError
 from kube_resize_exporter.inputs.files import read_saved
+from kube_resize_exporter.kube.decode import MAX_EVENT_BYTES
 from kube_resize_exporter.kube.schema import Unreadable
 from tests.support.paths import RECORDINGS
 from tests.support.pods import node, running
@@ -127,6 +128,16 @@ def test_yaml_that_is_cut_at_any_line_is_refused_or_still_shows_the_resize(whole
 def test_all_the_pages_of_a_list_are_a_list():
     last = json.dumps({"kind": "PodList", "metadata": {}, "items": [POD]})
     assert len(read(FIRST_PAGE + last)) == 2
+
+
+def test_a_very_long_list_reads_as_a_short_one():
+    def padded(text):
+        return text.replace("[", "[" + " " * MAX_EVENT_BYTES, 1)
+
+    for form in ("list", "array", "lists from the API"):
+        assert read(padded(FORMS[form])) == read(FORMS["events"])
+    with pytest.raises(SavedFileError, match=r"metadata\.continue"):
+        read(padded(FIRST_PAGE))
 
 
 def test_other_kinds_only_move_the_clock():

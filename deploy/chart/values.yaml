@@ -1,4 +1,4 @@
-# docs/install.md explains these. A key that is not listed here is refused.
+# docs/install.md has examples. A key that is not listed here is refused.
 
 # Shared with a parent chart, so other keys are ignored here.
 global:
@@ -18,15 +18,18 @@ image:
 # Each a Secret's name, or {name: ...}.
 imagePullSecrets: []
 
+# Replaces the chart's name in labels and in the full name.
 nameOverride: ""
+# The full name, which starts each object's. If empty, it is made of the release's and the chart's.
 fullnameOverride: ""
 # Added to every object.
 customLabels: {}
+# Added to every object, but not to pods.
 commonAnnotations: {}
 # Further objects, each a map or a string. They are Helm templates: {{ .Release.Name }} is filled in.
 extraObjects: []
 
-# Copies of each shard, for availability. There are replicas * shards pods.
+# Copies of each shard, for availability. There are replicas x shards pods.
 replicas: 1
 # How many parts the nodes are split into, for size.
 shards: 1
@@ -34,14 +37,16 @@ shards: 1
 minReadySeconds: 30
 
 # Watch only these namespaces, with a Role in each and no ClusterRole. Nodes are then not read.
-# Both take a list, or names separated by commas.
+# A list, or names separated by commas.
 namespaces: []
+# All but these, written the same way.
 namespacesDenylist: []
 
 # The labels that say whose a resize is, such as [team]: see docs/teams.md.
 owners:
+  # Keys of pods' labels.
   podLabels: []
-  # Adds a watch of namespaces, and a ClusterRole for it.
+  # Keys of namespaces' labels. Adds a watch of namespaces, and a ClusterRole for it.
   namespaceLabels: []
 
 # How soon a resize should land.
@@ -52,10 +57,13 @@ idleNamespaces: true
 # More flags for `resize-exporter serve`, such as --log-format=json.
 extraArgs: []
 env: []
+# Added to the pod's volumes.
 extraVolumes: []
+# Added to the container's volumeMounts.
 extraVolumeMounts: []
 
 rbac:
+  # If false, grant the permissions of docs/security.md yourself.
   create: true
 serviceAccount:
   create: true
@@ -110,11 +118,12 @@ readinessProbe:
   timeoutSeconds: 5
   failureThreshold: 3
 
-# These pass the `restricted` Pod Security level. The image sets the user.
+# The pod's. The defaults pass the `restricted` Pod Security level, and the image sets the user.
 securityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+# The exporter's container's, and the node agent's.
 containerSecurityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
@@ -147,13 +156,16 @@ networkPolicy:
         - port: 6443
 
 prometheus:
-  # The `job` labels, which the ServiceMonitors set and the rules and dashboards select.
+  # The `job` label, which the ServiceMonitor sets and the rules and dashboards select.
   jobName: kube-resize-exporter
+  # The same for the node agent.
   nodeAgentJobName: kube-resize-node-agent
   # Replaces job="<jobName>" in rules and dashboards. `namespace` there is the resized pod's, so
   # namespace!="sandbox" mutes a namespace, and namespace="..." is refused.
   jobSelector: ""
+  # Selects the API server's series.
   apiserverSelector: job="apiserver"
+  # The label that tells clusters apart.
   clusterLabel: cluster
   # ServiceMonitors, for the Prometheus Operator.
   monitor:
@@ -176,6 +188,7 @@ prometheus:
     # Or a Secret of yours. With neither, bearerTokenFile has Prometheus send its own token.
     authorization: {}
 
+# The alert rules, for the Prometheus Operator.
 prometheusRule:
   enabled: false
   # The release's namespace if empty.
@@ -203,6 +216,7 @@ dashboards:
   enabled: false
   # The release's namespace if empty.
   namespace: ""
+  # What the sidecar selects by.
   labels:
     grafana_dashboard: "1"
   annotations: {}
@@ -228,6 +242,7 @@ nodeAgent:
     # <fullname>-node-agent if empty.
     name: ""
     annotations: {}
+  # More flags for `resize-exporter node-agent`.
   extraArgs: []
   extraVolumes: []
   extraVolumeMounts: []

@@ -11,7 +11,7 @@ from kube_resize_dashboards.queries import PanelQueries
 from kube_resize_dashboards.tenant import TenantQueries
 from kube_resize_exporter.version import VERSION
 
-from . import manifests, placeholders, schema
+from . import manifests, placeholders, reference, schema
 
 DEPLOY = Path(__file__).parents[1]
 CHART = DEPLOY / "chart"
@@ -30,9 +30,11 @@ kubeVersion: ">=1.28.0-0"
 
 
 def main(helm: str) -> None:
-    values = yaml.safe_load((CHART / "values.yaml").read_bytes())
+    values = (CHART / "values.yaml").read_text(encoding="utf-8")
+    accepted = schema.of_values(yaml.safe_load(values))
     _write(CHART / "Chart.yaml", CHART_YAML)
-    _write(CHART / "values.schema.json", json.dumps(schema.of_values(values), indent=2))
+    _write(CHART / "values.schema.json", json.dumps(accepted, indent=2))
+    _write(DEPLOY.parent / "docs/chart.md", reference.of_values(values, accepted))
 
     shutil.rmtree(CHART / "generated", ignore_errors=True)
     _write(CHART / "generated/alerts.json", json.dumps(placeholders.alerts(), indent=2))

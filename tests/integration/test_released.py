@@ -16,17 +16,20 @@ from tests.support.process import eventually
 from tests.support.prometheus import Prometheus, scrape_job
 from tests.support.story import Story
 
-RELEASE = ROOT / "tests/released/0.1.0"
+RELEASES = sorted(ROOT.glob("tests/released/*.*.*"))
+RELEASE = RELEASES[0]  # Whose rules and dashboards are furthest from today's.
 
 
-def promised(name):
-    return set((RELEASE / f"{name}.txt").read_text().splitlines())
+def promised(name, release=RELEASE):
+    return set((release / f"{name}.txt").read_text().splitlines())
 
 
 @pytest.mark.parametrize("describe", interface.LISTS, ids=lambda describe: describe.__name__)
 def test_nothing_that_was_released_is_gone(describe):
-    assert promised(describe.__name__)
-    assert promised(describe.__name__) - set(describe()) == set()
+    today = set(describe())
+    for release in RELEASES:
+        assert promised(describe.__name__, release)
+        assert promised(describe.__name__, release) - today == set(), release.name
 
 
 def test_its_settings_file_opens():
@@ -36,8 +39,9 @@ def test_its_settings_file_opens():
     assert promised("alerts") - names == {"KubePodResizeUnacknowledged"}
 
 
-def test_its_chart_values_are_accepted():
-    assert render(**yaml.safe_load((RELEASE / "values.yaml").read_text())).one("StatefulSet")
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_its_chart_values_are_accepted(release):
+    assert render(**yaml.safe_load((release / "values.yaml").read_text())).one("StatefulSet")
 
 
 @pytest.fixture(scope="module")

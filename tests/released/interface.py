@@ -21,8 +21,9 @@ from kube_resize_exporter.cli import app as exporter_app
 from kube_resize_exporter.metrics.catalogue import METRICS
 from tests.support.exporter import BIN, Exporter, run
 from tests.support.paths import RECORDINGS, ROOT
+from tests.support.process import eventually
 
-ROUTES = ("/", "/api/v1/resizes", "/healthz", "/metrics", "/readyz")
+ROUTES = ("/", "/api/v1/resizes", "/api/v1/finished", "/healthz", "/metrics", "/readyz")
 
 
 def _literals(kind):
@@ -68,6 +69,10 @@ def _fields(path, value):
         yield f"{path} { ({bool: 'boolean', str: 'string'}.get(type(value), 'number')) }"
 
 
+def _once_it_has(demo, route, key):
+    return eventually(lambda: (answer := json.loads(demo.get(route).body))[key] and answer)
+
+
 def routes():
     with tempfile.TemporaryDirectory() as directory, Exporter(Path(directory), "demo") as demo:
         for route in ROUTES:
@@ -77,7 +82,8 @@ def routes():
             every, some = (json.loads(demo.get(ROUTES[1] + q).body) for q in ("", f"?{query}"))
             if len(some["resizes"]) < len(every["resizes"]):
                 yield f"GET {ROUTES[1]}?{query} filters"
-        yield from _fields(f"GET {ROUTES[1]} ", every)
+        for route, last_to_come in {ROUTES[1]: "refusals", ROUTES[2]: "finished"}.items():
+            yield from _fields(f"GET {route} ", _once_it_has(demo, route, last_to_come))
 
 
 def status_fields():
@@ -86,23 +92,23 @@ def status_fields():
         yield from _fields("status -o json ", json.loads(done.stdout))
 
 
-def rule_file():
-    return subprocess.check_output([BIN / "resize-alerts"], text=True)
+def rule_file(*flags):
+    return subprocess.check_output([BIN / "resize-alerts", *flags], text=True)
 
 
 def alerts():
-    for group in yaml.safe_load(rule_file())["groups"]:
-        yield from (rule["alert"] for rule in group["rules"])
+    for group in yaml.safe_load(rule_file("--slo", "0.99"))["groups"]:
+        yield from (rule.get("alert") or rule["record"] for rule in group["rules"])
 
 
-def dashboard_files():
+def dashboard_files(*flags):
     with tempfile.TemporaryDirectory() as out:
-        subprocess.run([BIN / "resize-dashboards", "--out", out], check=True)
+        subprocess.run([BIN / "resize-dashboards", "--out", out, *flags], check=True)
         return {path.name: json.loads(path.read_text()) for path in sorted(Path(out).iterdir())}
 
 
 def dashboards():
-    for name, dashboard in dashboard_files().items():
+    for name, dashboard in (dashboard_files() | dashboard_files("--tenant")).items():
         yield f"{name} uid={dashboard['uid']}"
         yield from (f"{name} var-{each['name']}" for each in dashboard["templating"]["list"])
 
@@ -122,6 +128,7 @@ LISTS = (commands, metrics, routes, status_fields, alerts, dashboards, chart_val
 
 
 def record(directory):
+    directory.mkdir(exist_ok=True)
     for describe in LISTS:
         lines = sorted(set(describe()))
         (directory / f"{describe.__name__}.txt").write_text("\n".join(lines) + "\n")

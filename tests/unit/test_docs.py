@@ -6,7 +6,11 @@ import pytest
 
 from tests.support.paths import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "tests/data/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    ROOT / "tests/data/README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 
 
 def anchors(page):

@@ -325,7 +325,7 @@ def test_the_service_monitor_follows_tls_and_the_auth_filter():
 
 
 def test_the_values_in_the_manual_are_accepted():
-    manual = (ROOT / "docs" / "install.md").read_text()
+    manual = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("install", "security"))
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     assert examples
     for example in examples:

@@ -1,5 +1,6 @@
 """Metrics in the format and encoding that a scraper asks for."""
 
+import io
 import zlib
 from dataclasses import dataclass, field
 from itertools import chain
@@ -41,6 +42,8 @@ class Exposition:
         ProcessCollector(registry=process)
         chunks = chain(samples.encoded(encoder), [encoder(process)])
         if not self.compressed:
-            return b"".join(chunks)
+            body = io.BytesIO()  # Unlike a join, it never holds the text twice.
+            body.writelines(chunks)
+            return body.getvalue()
         gzip = zlib.compressobj(level=1, wbits=_GZIP)  # So that the plain text is never held whole.
         return b"".join([*map(gzip.compress, chunks), gzip.flush()])

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -32,6 +33,7 @@ class Renderer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._turn = asyncio.Lock()
+        self._thread = ThreadPoolExecutor(1)  # Always the same: malloc keeps memory for each.
         self._waiting: dict[Hashable, _Job] = {}
 
     async def render(self, key: Hashable, make: Callable[[Snapshot], _Answer]) -> _Answer:
@@ -51,7 +53,8 @@ class Renderer:
     async def _take_turn(self, key: Hashable, make: Callable[[Snapshot], _Answer]) -> _Answer:
         async with self._turn:
             del self._waiting[key]  # No answer may be older than its request.
-            return await asyncio.to_thread(make, self._cluster.snapshot(time.time()))
+            snapshot = self._cluster.snapshot(time.time())
+            return await asyncio.get_running_loop().run_in_executor(self._thread, make, snapshot)
 
 
 async def send(request: web.Request, body: bytes, headers: Mapping[str, str]) -> web.StreamResponse:

@@ -24,7 +24,7 @@ examples. Most values without a note are the Kubernetes or Prometheus Operator f
 def of_values(text: str, schema: Schema) -> str:
     lines = [line.strip() for line in text.splitlines()]
 
-    def rows(prefix: str, node: yaml.Node, values: Any, section: Schema) -> Iterator[str]:
+    def rows(prefix: str, node: Any, values: Any, section: Schema) -> Iterator[str]:
         for key, member in node.value:
             above = takewhile(lambda line: line.startswith("#"), lines[: key.start_mark.line][::-1])
             note = " ".join(line.removeprefix("# ") for line in reversed(list(above)))

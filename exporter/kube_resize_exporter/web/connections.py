@@ -34,7 +34,7 @@ class Limits:
     connections: int = 128
     idle_seconds: float = 45
     header_bytes: int = 64 << 10
-    answer_bytes: int = 32 << 20
+    answer_bytes: int = 24 << 20
 
 
 class Connections:

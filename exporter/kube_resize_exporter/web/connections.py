@@ -23,7 +23,7 @@ log.addFilter(
 
 _BACKLOG = 128  # A probe waits behind all of these.
 _BUFFER_BYTES = 64 << 10
-_GRACE_SECONDS = 0.1
+_GRACE_SECONDS = 0.05
 _WARNING_SECONDS = 60
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\n\r\n"
@@ -31,7 +31,7 @@ _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    connections: int = 128
+    connections: int = 96
     idle_seconds: float = 45
     header_bytes: int = 64 << 10
     answer_bytes: int = 24 << 20

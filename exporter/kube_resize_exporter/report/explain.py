@@ -43,8 +43,8 @@ _NO_CHANGE = (
 )
 
 
-class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
-    """One entry of `resizes` in the JSON. Its field names are a public interface."""
+class AboutPod(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+    """How an entry of the JSON begins: as the metrics name the pod, and with its owners."""
 
     namespace: str
     pod: str
@@ -53,6 +53,11 @@ class Explanation(msgspec.Struct, frozen=True, gc=False, kw_only=True):
     workload_type: str
     workload: str
     labels: dict[str, str]
+
+
+class Explanation(AboutPod, frozen=True, kw_only=True):
+    """One entry of `resizes` in the JSON. Its field names are a public interface."""
+
     states: list[State]
     causes: list[Cause]
     since: str

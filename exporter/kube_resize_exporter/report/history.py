@@ -10,7 +10,7 @@ import msgspec
 from kube_resize_exporter.cluster.history import FinishedResize
 from kube_resize_exporter.cluster.snapshot import Snapshot
 from kube_resize_exporter.cluster.timelines import MAX_MARKS
-from kube_resize_exporter.report.explain import describe, timestamp
+from kube_resize_exporter.report.explain import AboutPod, describe, timestamp
 from kube_resize_exporter.report.refusals import Refused
 from kube_resize_exporter.report.selection import Selection
 from kube_resize_exporter.resize.episode import Mark, Milestone, Source, Timeline
@@ -34,16 +34,9 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     noticed: str | None = None  # Where the time is unknown, it was no later than this.
 
 
-class Ended(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+class Ended(AboutPod, frozen=True, kw_only=True):
     """One entry of `finished` in the JSON. Its field names are a public interface."""
 
-    namespace: str
-    pod: str
-    uid: str
-    node: str
-    workload_type: str
-    workload: str
-    labels: dict[str, str]
     outcome: Outcome
     state: State
     cause: Cause

@@ -1,24 +1,15 @@
 """Words the resizes that the kubelet reported as done, and that did not take effect."""
 
-import msgspec
-
 from kube_resize_exporter.cluster.snapshot import Snapshot
-from kube_resize_exporter.report.explain import describe
+from kube_resize_exporter.report.explain import AboutPod, describe
 from kube_resize_exporter.resize.observation import PodObservation
 from kube_resize_exporter.resources.quantity import in_units
 from kube_resize_exporter.vocabulary import NOT_EFFECTIVE, Resource
 
 
-class LimitGap(msgspec.Struct, frozen=True, gc=False, kw_only=True):
+class LimitGap(AboutPod, frozen=True, kw_only=True):
     """One entry of `limit_gaps` in the JSON. Its field names are a public interface."""
 
-    namespace: str
-    pod: str
-    uid: str
-    node: str
-    workload_type: str
-    workload: str
-    labels: dict[str, str]
     gap: dict[Resource, float]
     changes: list[str]
     why: str

@@ -15,7 +15,8 @@ _EMPTY_HOME = tempfile.TemporaryDirectory()
 
 def isolated_env(**settings):
     """The environment without any way to the developer's own cluster."""
-    hidden = ("KUBECONFIG", "KUBERNETES_", "RESIZE_EXPORTER_", "FORCE_COLOR", "COLUMNS")
+    hidden = ("KUBECONFIG", "KUBERNETES_", "RESIZE_EXPORTER_")
+    hidden += ("FORCE_COLOR", "COLUMNS", "PYTHONUNBUFFERED")  # These change how output is written.
     kept = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
     return (
         kept | {"HOME": _EMPTY_HOME.name} | {name: str(value) for name, value in settings.items()}

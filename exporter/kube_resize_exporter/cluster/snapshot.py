@@ -118,7 +118,7 @@ class Snapshot:
     @cached_property
     def outstanding(self) -> list[Outstanding]:
         """Oldest first, in an order that replicas agree on."""
-        # By plain keys, since a sort holds up the event loop and tuples take five times as long.
+        # By plain keys, since a sort holds up the event loop and tuples are slow to compare.
         episodes = sorted(self.episodes.values(), key=lambda e: " ".join(e.seen.ref[:3]))
         episodes.sort(key=lambda episode: episode.since)
         return [self._outstanding(episode) for episode in episodes]

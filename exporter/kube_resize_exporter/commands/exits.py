@@ -42,12 +42,22 @@ def _guarded(stdout: TextIO | None) -> TextIO:
 
 
 def exit_after(program: Callable[[], int | None], name: str) -> NoReturn:
+    status = _status_of(program, name)
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:  # Python would try again as it exits, and replace our status with 120.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    sys.exit(status)
+
+
+def _status_of(program: Callable[[], int | None], name: str) -> int | None:
     """Every error that the user can fix is one line and exit status 2. Others are a command's."""
     try:
         with _guarded(sys.stdout) as stdout, redirect_stdout(stdout):
-            sys.exit(program())
+            return program()
     except _ReaderLeftError:
-        sys.exit(141)  # What a shell reports for SIGPIPE.
+        return 141  # What a shell reports for SIGPIPE.
     except UserError as error:
         problem = str(error)
     except MemoryError:
@@ -57,4 +67,4 @@ def exit_after(program: Callable[[], int | None], name: str) -> NoReturn:
     with suppress(OSError):  # Standard error may be on the same full disk.
         logs.flush()
         print(f"{name}: {printable(problem)}", file=sys.stderr)
-    sys.exit(2)
+    return 2

@@ -52,7 +52,7 @@ def from_file(file: str, query: Query) -> Sight:
     scope, name, node, _ = query
     cluster = Cluster(Settings(), on_skip=log_skip)
     keys: set[str] = set()
-    # Only the file's end tells which nodes need a plan. Packed, a pod takes a third of the room.
+    # Only the file's end tells which nodes need a plan. Until then, pods are kept packed.
     latest: dict[str, tuple[str, bytes]] = {}
 
     def note(event: SavedEvent) -> SavedEvent:

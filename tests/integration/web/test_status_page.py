@@ -206,7 +206,7 @@ class TestFinding:
             page.get_by_role("button", name="Filter").click()
             expect(page.get_by_text("No outstanding resize matches this filter.")).to_be_visible()
             expect(page.get_by_role("link", name="JSON", exact=True)).to_have_attribute(
-                "href", "api/v1/resizes?namespace=data"
+                "href", "api/v1/resizes?namespace=data&q=x2x+team%3Dred"
             )
             page.go_back(wait_until="commit")
             expect(rows).to_have_count(1)

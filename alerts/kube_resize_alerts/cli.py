@@ -82,9 +82,17 @@ def print_rules(
     given = {name: value for name, value in flags.items() if value is not None}
     chosen = structs.replace(saved, **given).without(disable or ())
     if format is Format.OPERATOR:
-        sys.stdout.write(output.prometheus_rule(chosen.rules(), chosen.prometheus_rule))
+        _print(output.prometheus_rule(chosen.rules(), chosen.prometheus_rule))
     else:
-        sys.stdout.write(output.rule_file(chosen.rules()))
+        _print(output.rule_file(chosen.rules()))
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        sys.stdout = None  # Or Python would try again as it exits.
+        raise SettingsError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def _load(path: Path) -> settings.Settings:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +81,12 @@ def test_an_unread_log_stops_neither_the_probes_nor_sigterm(tmp_path, command):
         server.kill()
         os.close(read)
         os.close(write)
+
+
+def test_rules_that_cannot_be_written_are_one_line():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(
+            [BIN / "resize-alerts"], stdout=full, stderr=subprocess.PIPE, env=isolated_env()
+        )
+    problem = b"resize-alerts: cannot write to standard output: No space left on device\n"
+    assert (done.returncode, done.stderr) == (2, problem)

@@ -88,6 +88,8 @@ def print_rules(
 
 
 def _print(text: str) -> None:
+    if sys.stdout is None:  # print() would do nothing, and we would exit with 0.
+        raise SettingsError("cannot write to standard output: it is closed")
     try:
         print(text, end="", flush=True)
     except OSError as error:

@@ -57,10 +57,12 @@ def exporter_app(
         return await send(request, body, exposition.headers)
 
     async def resizes(request: web.Request) -> web.StreamResponse:
+        require_data()
         query = _parse(for_route("resizes", request.query))  # It has always ignored the rest.
         return await send_json(request, query, lambda seen: as_served(seen, query, query.state))
 
     async def finished(request: web.Request) -> web.StreamResponse:
+        require_data()
         query = _parse(request.query)
         return await send_json(
             request, query, lambda seen: finished_as_served(seen, query, query.outcome)
@@ -69,7 +71,6 @@ def exporter_app(
     async def send_json(
         request: web.Request, query: Query, make: Callable[[Snapshot], bytes]
     ) -> web.StreamResponse:
-        require_data()
         body = await pages.render((request.path, query), make)
         return await send(request, body, {"Content-Type": "application/json"})
 

@@ -90,3 +90,10 @@ def test_rules_that_cannot_be_written_are_one_line():
         )
     problem = b"resize-alerts: cannot write to standard output: No space left on device\n"
     assert (done.returncode, done.stderr) == (2, problem)
+
+
+def test_rules_with_nowhere_to_go_are_no_success():
+    command = ["sh", "-c", '"$0" >&-', BIN / "resize-alerts"]
+    done = subprocess.run(command, capture_output=True, env=isolated_env())
+    problem = b"resize-alerts: cannot write to standard output: it is closed\n"
+    assert (done.returncode, done.stderr) == (2, problem)

@@ -22,6 +22,11 @@ added since 0.1.0 are read in parentheses, or with `dig`, and may be missing.
 {{ (.Values.nodeAgent.serviceAccount).name | default (print (include "resize.fullname" .) "-node-agent") }}
 {{- end }}
 
+{{/* The account of prometheus.monitor.createToken, and the Secret with its token. */}}
+{{- define "resize.scraperName" -}}
+{{ include "resize.fullname" . }}-scraper
+{{- end }}
+
 {{- define "resize.image" -}}
 {{- $repository := .Values.image.repository }}
 {{- with (.Values.global).imageRegistry }}

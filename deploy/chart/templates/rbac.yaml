@@ -97,7 +97,7 @@ rules:
 {{- $readers := .Values.authFilter.readers | default list }}
 {{- $monitor := .Values.prometheus.monitor }}
 {{- if and $monitor.enabled $monitor.createToken }}
-{{- $scraper := print (include "resize.fullname" .) "-scraper" }}
+{{- $scraper := include "resize.scraperName" . }}
 {{- $readers = dict "kind" "ServiceAccount" "namespace" ($monitor.namespace | default .Release.Namespace) "name" $scraper | append $readers }}
 {{- end }}
 {{- with $readers }}

@@ -4,8 +4,8 @@
 {{- fail "set only one of prometheus.monitor.createToken and prometheus.monitor.authorization" }}
 {{- end }}
 {{- /* Beside the ServiceMonitor, which can name a Secret only in its own namespace. */}}
-{{- $metadata := dict "root" . "component" "exporter" "suffix" "-scraper" "namespace" $monitor.namespace }}
-{{- $account := print (include "resize.fullname" .) "-scraper" -}}
+{{- $account := include "resize.scraperName" . }}
+{{- $metadata := dict "root" . "component" "exporter" "name" $account "namespace" $monitor.namespace -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "resize.metadata" $metadata }}

@@ -42,7 +42,7 @@ spec:
       {{- if $monitor.createToken }}
       authorization:
         credentials:
-          name: {{ include "resize.fullname" $ }}-scraper
+          name: {{ include "resize.scraperName" $ }}
           key: token
       {{- else if $monitor.authorization }}
       authorization:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from kube_resize_exporter.cluster.snapshot import Snapshot
+from kube_resize_exporter.cluster.snapshot import Outstanding, Snapshot
 from kube_resize_exporter.report.explain import Explanation, explain, in_state, timestamp
 from kube_resize_exporter.report.kubectl import KUBECTL
 from kube_resize_exporter.report.limit_gaps import LimitGap, explain_limit_gaps
@@ -18,6 +19,7 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
     """Its field names are a public interface."""
 
     time: str
+    stale: bool | msgspec.UnsetType = msgspec.UNSET  # Only a watch can be.
     resizes: list[Explanation]
     limit_gaps: list[LimitGap]
     refusals: list[Refused]
@@ -25,27 +27,25 @@ class Findings(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def findings_in(snapshot: Snapshot, kubectl: str = KUBECTL) -> Findings:
-    resizes = [explain(pod, snapshot, kubectl) for pod in snapshot.outstanding]
-    return Findings(
-        time=timestamp(snapshot.time),
-        resizes=resizes,
-        limit_gaps=explain_limit_gaps(snapshot),
-        refusals=explain_refusals(snapshot),
-        nodes=needs_in(snapshot, snapshot.outstanding),
-    )
+    pods = snapshot.outstanding
+    resizes = [explain(pod, snapshot, kubectl) for pod in pods]
+    return replace(_all_but_resizes(snapshot, snapshot, pods), resizes=resizes)
 
 
 def as_served(snapshot: Snapshot, selection: Selection, state: str) -> bytes:
-    """The fields of Findings, and `stale`, which only a watch can be."""
     selected = selection.narrow(snapshot)
     pods = in_state(selected, state)
-    return msgspec.json.encode(
-        {
-            "time": timestamp(snapshot.time),
-            "stale": snapshot.pods_are_stale,
-            "resizes": one_by_one(explain(pod, snapshot) for pod in pods),
-            "limit_gaps": [] if state else explain_limit_gaps(selected),
-            "refusals": [] if state else explain_refusals(selected),
-            "nodes": needs_in(snapshot, pods),
-        }
+    findings = _all_but_resizes(snapshot, None if state else selected, pods)
+    resizes = one_by_one(explain(pod, snapshot) for pod in pods)
+    return msgspec.json.encode(replace(findings, stale=snapshot.pods_are_stale, resizes=resizes))
+
+
+def _all_but_resizes(whole: Snapshot, others: Snapshot | None, pods: list[Outstanding]) -> Findings:
+    """`others` has the limit gaps and refusals to show, which are in no state."""
+    return Findings(
+        time=timestamp(whole.time),
+        resizes=[],
+        limit_gaps=explain_limit_gaps(others) if others else [],
+        refusals=explain_refusals(others) if others else [],
+        nodes=needs_in(whole, pods),
     )
